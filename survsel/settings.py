@@ -3,6 +3,9 @@
 Only the standard library is imported, because `survsel --help` is built from this list.
 """
 
+# The calls that stand as defaults below all return dataclasses.field().
+# ruff: noqa: RUF009
+
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -158,7 +161,7 @@ class Settings:
     sheet: str | None = _file(_one("NAME"), "The workbook's sheet, or the table in an R file.")
     header_row: int | None = _file(_count(1, 10**6), "The row with the column names, from 1.")
     encoding: str | None = _file(_one("NAME"), "A text file's encoding, such as gb18030.")
-    na: tuple[str, ...] = _file(_VALUES, "A further value that means missing, such as 999.")
+    na: tuple[str, ...] = _file(_VALUES, "A further missing code: 999, or COL=999 for one column.")
 
     time: str | None = _outcome(_COLUMN, "Follow-up time, or the date on which it ended.")
     event: str | None = _outcome(_COLUMN, "Whether follow-up ended in the event.")
@@ -261,6 +264,7 @@ class Settings:
     compare_stable: bool = _checking(
         _FLAG, "Also validate a model of the stable features alone, refound in each fold (slow)."
     )
+    no_compare: bool = _checking(_FLAG, "Skip the other methods and the conventional tables.")
     bayes: bool = _checking(_FLAG, "Add the Bayesian lasso's posterior beside the estimates.")
 
     seed: int = _running(_count(0, 2**32 - 1), "The seed of every fold and resample.", 0)
@@ -291,17 +295,8 @@ class Settings:
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> "Settings":
-        """Settings from keywords or study keys. An unknown one is refused with the nearest."""
-        by_key = {setting.key: setting.name for setting in SETTINGS.values()}
-        named: dict[str, Any] = {}
-        for key, value in values.items():
-            name = by_key.get(key.casefold().replace("-", "_").rstrip("_"))
-            if name is None:
-                raise InputError(f"There is no setting '{key}'.{_instead_of(key, by_key)}")
-            if name in named:
-                raise InputError(f"The setting '{key}' is given twice. Keep one.")
-            named[name] = value
-        return cls(**named)
+        """Like `Settings(**values)`, but an unknown key is an `InputError` with the nearest."""
+        return cls(**by_field(values))
 
     def given(self) -> dict[str, Any]:
         """The settings that differ from their defaults, by field name, in the list's order."""
@@ -322,7 +317,28 @@ SETTINGS: dict[str, Setting] = {
 }
 
 _SURVIVAL_ONLY = ("time", "event", "origin", "start", "competing", "strata", "ties", "horizon")
-_RESAMPLING_ONLY = ("pairs", "validation", "validation_repeats", "max_false", "compare_stable")
+RESAMPLING_ONLY = (
+    "pairs",
+    "validation",
+    "validation_repeats",
+    "max_false",
+    "compare_stable",
+    "scheduler",
+)
+
+
+def by_field(values: Mapping[str, Any], also: Iterable[str] = ()) -> dict[str, Any]:
+    """Keywords or study keys, by field name. `also` are further keys that may have been meant."""
+    by_key = {setting.key: setting.name for setting in SETTINGS.values()}
+    named: dict[str, Any] = {}
+    for key, value in values.items():
+        name = by_key.get(key.casefold().replace("-", "_").rstrip("_"))
+        if name is None:
+            raise InputError(f"There is no setting '{key}'.{_instead_of(key, [*by_key, *also])}")
+        if name in named:
+            raise InputError(f"The setting '{key}' is given twice. Keep one.")
+        named[name] = value
+    return named
 
 
 def _instead_of(key: str, known: Iterable[str]) -> str:
@@ -335,13 +351,13 @@ def _conflicts(settings: Settings) -> Iterable[str]:
     """A message for each pair of settings that cannot be used together."""
     yield from _outcome_conflicts(settings)
     yield from _penalty_conflicts(settings)
-    for name in _RESAMPLING_ONLY:
+    for name in RESAMPLING_ONLY:
         if settings.quick and settings.is_given(name):
             yield f"--quick skips the resampling that {SETTINGS[name].option} needs. Remove one."
     if settings.validate is not None and settings.holdout is not None:
         yield "--validate and --holdout both give the patients to test on. Remove one."
-    if settings.scheduler is not None and settings.quick:
-        yield "--quick skips the resampling that --scheduler would run. Remove one."
+    if settings.no_compare and settings.compare_stable:
+        yield "--no-compare skips the comparison that --compare-stable adds to. Remove one."
     dropped = {column.strip().casefold() for column in settings.drop}
     for name in ("always", "log", "categorical", "as_is"):
         for column in getattr(settings, name):
@@ -392,4 +408,4 @@ def _penalty_conflicts(settings: Settings) -> Iterable[str]:
             yield f"--group '{group}' names no column."
         for column in columns:
             if (owner := owners.setdefault(column.strip().casefold(), group)) != group:
-                yield f"'{column}' is in both --group '{owner}' and '{group}'. Groups cannot overlap."
+                yield f"--group '{owner}' and '{group}' overlap in '{column}'. Keep it in one."

@@ -1,0 +1,46 @@
+# The public names. Type checkers read this file, and so does __init__.py, to import each lazily.
+from . import simulate as simulate
+from .analysis.result import Analysis as Analysis
+from .data.findings import Finding as Finding
+from .errors import ConvergenceError as ConvergenceError
+from .errors import InputError as InputError
+from .errors import NoFiniteSolution as NoFiniteSolution
+from .estimators import PenalizedCox as PenalizedCox
+from .estimators import PenalizedGaussian as PenalizedGaussian
+from .estimators import PenalizedLogistic as PenalizedLogistic
+from .estimators import PenalizedPoisson as PenalizedPoisson
+from .glm.concordance import concordance as concordance
+from .glm.cv import CrossValidation as CrossValidation
+from .glm.cv import cross_validate as cross_validate
+from .glm.path import Path as Path
+from .glm.path import fit_path as fit_path
+from .glm.surv import Surv as Surv
+from .model import Model as Model
+from .model import load_model as load_model
+from .readings.budget import fit_budget as fit_budget
+from .readings.posterior import GammaPrior as GammaPrior
+from .readings.posterior import Posterior as Posterior
+from .readings.posterior import bayesian_lasso as bayesian_lasso
+from .readings.priors import Prior as Prior
+from .readings.priors import implied_prior as implied_prior
+from .readings.priors import lambda_from_prior as lambda_from_prior
+from .readings.priors import lambda_from_textbook as lambda_from_textbook
+from .readings.priors import textbook_lambda as textbook_lambda
+from .readings.ridge import ridge_closed_form as ridge_closed_form
+from .readings.ridge import ridge_posterior as ridge_posterior
+from .readings.scores import explain_fit as explain_fit
+from .readings.surface import loss_surface as loss_surface
+from .report import figures as figures
+from .report.readings import plot_contours as plot_contours
+from .report.readings import plot_posterior as plot_posterior
+from .report.readings import plot_priors as plot_priors
+from .report.readings import plot_scores as plot_scores
+from .settings import Settings as Settings
+from .simulate import simulate_poisoning as simulate_poisoning
+from .study import Result as Result
+from .study import compare_glmnet as compare_glmnet
+from .study import inspect as inspect
+from .study import run as run
+from .study import select as select
+
+__version__: str

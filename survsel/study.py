@@ -1,0 +1,125 @@
+"""A study from end to end: a table and settings in, a result that can be read and saved out."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from survsel.analysis.result import Analysis
+from survsel.settings import Settings
+from survsel.studyfile import Study, read_study
+
+if TYPE_CHECKING:
+    from survsel.compare.run import Comparison
+    from survsel.data.inspection import Inspection
+
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Analysis):
+    """What `select` and `run` return.
+
+    Print it for a summary. `selected` lists the chosen variables, `model` predicts, `to_dict()`
+    gives everything as plain values, and `save()` writes the report. It holds no patient's row.
+    """
+
+    study: Study  # where the data came from, without any DataFrame
+
+    def save(self, folder: str | os.PathLike[str] | None = None) -> Path:
+        """Write the report, its figures and tables, the model and the study file; all or nothing.
+
+        The folder defaults to the study file's `out`, or else to the name of the study or data
+        file followed by `-report`. Only files that survsel wrote there are ever replaced.
+        """
+        from survsel.report.save import save
+
+        folder = self.study.folder if folder is None else Path(folder)
+        save(self, folder, inputs=self.study.inputs)
+        return folder
+
+    def __str__(self) -> str:
+        from survsel.report.terminal import summary
+
+        return summary(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        from survsel.report.html import fragment
+
+        return fragment(self)
+
+
+def select(data: Any, *, progress: Progress | None = None, **settings: Any) -> Result:
+    """Select the features that matter for an outcome, and say how sure and how predictive they are.
+
+    Parameters
+    ----------
+    data : DataFrame or path
+        A row for each patient: text, Excel, SPSS, Stata, SAS, R or Parquet.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+    **settings
+        `time` and `event`, or `outcome`; then any other field of `survsel.Settings`. They are the
+        options of `survsel select`, with `_` for `-`, and `lambda_` for `--lambda`.
+
+    Raises
+    ------
+    InputError
+        If the data or the settings cannot be used. The message names the cause and the fix.
+
+    Examples
+    --------
+    >>> result = select("cohort.xlsx", time="days", event="died", drop="ward")  # doctest: +SKIP
+    >>> result.save("report")  # doctest: +SKIP
+    """
+    return conduct(Study(data, Settings.from_mapping(settings)), progress)
+
+
+def run(
+    path: str | os.PathLike[str], *, progress: Progress | None = None, **overrides: Any
+) -> Result:
+    """Run the analysis that a study file describes. Keywords replace the file's settings.
+
+    Nothing is written until `Result.save` is called.
+    """
+    return conduct(read_study(path, overrides), progress)
+
+
+def conduct(study: Study, progress: Progress | None = None) -> Result:
+    from survsel.analysis.run import analyse
+
+    analysis = analyse(study.data, study.settings, progress)
+    record = study.record()
+    parts = {part.name: getattr(analysis, part.name) for part in fields(Analysis)}
+    return Result(**parts | {"settings": record.settings}, study=record)
+
+
+def inspect(data: Any, **settings: Any) -> "Inspection":
+    """How each column would be read, what is missing, the findings and the likely outcomes.
+
+    Nothing is fitted. It takes `select`'s settings, and needs none of them.
+    """
+    from survsel.data import inspection
+
+    return inspection.inspect(data, Settings.from_mapping(settings))
+
+
+def compare_glmnet(
+    data: Any,
+    *,
+    rscript: str = "Rscript",
+    against: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> "Comparison":
+    """Fit the same design, λs and folds here and in your own R glmnet, and set them side by side.
+
+    It takes `select`'s settings. `rscript` is the program that runs R; `against` is a file of
+    coefficients saved from R, to compare with instead of running it.
+    """
+    from survsel.compare.run import compare
+
+    return compare(data, Settings.from_mapping(settings), rscript=rscript, against=against)
