@@ -1,0 +1,102 @@
+"""A study's plan: what every resample needs, and how many of each the cohort gets."""
+
+from dataclasses import dataclass, replace
+
+from joblib import effective_n_jobs
+
+from survsel.analysis.metrics import Scorer, choose_horizons
+from survsel.analysis.outcome import Outcome
+from survsel.analysis.procedure import Procedure
+from survsel.analysis.resampling import Seed
+from survsel.data.cohort import Cohort
+from survsel.errors import InputError
+from survsel.settings import Settings
+
+OUTER_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Defaults for a cohort's size. One draw of folds decides less as the rows grow."""
+
+    repeats: int  # of the folds that tune the final model
+    pairs: int
+    outer_repeats: int
+    bootstrap_samples: int
+
+    @classmethod
+    def for_size(cls, rows: int, columns: int) -> "Effort":
+        cells = rows * columns
+        if rows > 20_000:
+            return cls(1, 25, 1, 50)
+        if rows > 5_000 or cells > 1_000_000:
+            return cls(2, 50, 1, 100)
+        if rows > 1_000 or cells > 100_000:
+            return cls(5, 50, 2, 200)
+        return cls(10, 50, 5, 200)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """It is all that a worker is sent, and nothing in it was fitted to the cohort."""
+
+    cohort: Cohort
+    procedure: Procedure  # as resamples run it: on one draw of folds, and one thread
+    scorer: Scorer
+    effort: Effort
+    root: int  # the user's seed
+
+    @classmethod
+    def of(cls, cohort: Cohort, settings: Settings) -> "Plan":
+        always = cohort.constraints.always
+        if not cohort.constraints.penalty_factor.any():
+            raise InputError(
+                "--always names every candidate, which leaves nothing to select. For a model "
+                "without a penalty, use --lambda 0."
+            )
+        if settings.max_features is not None and settings.max_features < len(always):
+            raise InputError(
+                f"--max-features {settings.max_features} is fewer than the {len(always)} variables "
+                "that --always keeps, which count towards it. Raise it, or keep fewer."
+            )
+        outcome = Outcome.of(cohort, settings.ties)
+        scorer = Scorer(outcome, choose_horizons(outcome, settings.horizon))
+        procedure = Procedure(
+            penalty=settings.penalty,
+            l1_ratio=settings.l1_ratio,
+            lambda_=settings.lambda_,
+            max_features=settings.max_features,
+            stop_early=True,
+            ties=settings.ties,
+            folds=settings.folds,
+        )
+        scaled = Effort.for_size(cohort.n, len(cohort.schema.columns))
+        asked, bootstrap = settings.validation_repeats, settings.validation == "bootstrap"
+        effort = Effort(
+            settings.repeats or scaled.repeats,
+            settings.pairs or scaled.pairs,
+            # Beside a bootstrap, outer folds serve only the curves and the comparisons.
+            1 if bootstrap else asked or scaled.outer_repeats,
+            (asked or scaled.bootstrap_samples) if bootstrap else 0,
+        )
+        return cls(cohort, procedure, scorer, effort, settings.seed)
+
+    @property
+    def cells(self) -> int:
+        return self.cohort.n * len(self.cohort.schema.columns)
+
+    @property
+    def horizons(self) -> tuple[float, ...]:
+        return self.scorer.horizons
+
+    def seed(self, *path: int) -> Seed:
+        return (self.root, *map(int, path))
+
+    def final_procedure(self, jobs: int | None) -> Procedure:
+        """For the whole cohort: more draws of folds and, where that is cheap, the whole path."""
+        return replace(
+            self.procedure,
+            repeats=self.effort.repeats,
+            stop_early=self.cells > 100_000,
+            jobs=effective_n_jobs(jobs or -1),
+        )

@@ -1,0 +1,357 @@
+"""What a study found: aggregate, ready-to-draw results that hold no patient's row.
+
+A part that could not be estimated is None or empty, and `Analysis.omitted` says why.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from survsel.analysis.assumptions import Assumptions
+    from survsel.analysis.calibration import Calibration, Slope
+    from survsel.analysis.curves import NetBenefit, RiskGroups, Roc
+    from survsel.analysis.describe import TableOne
+    from survsel.analysis.inference import Inference
+    from survsel.analysis.metrics import Measure
+    from survsel.analysis.refit import Effect, EffectTable
+    from survsel.data.cohort import Counts, Outcome, Source
+    from survsel.data.findings import Finding
+    from survsel.data.schema import Variable
+    from survsel.model import Model
+    from survsel.readings.posterior import Posterior
+    from survsel.readings.scores import Explanation
+    from survsel.settings import Settings
+
+
+@dataclass(frozen=True)
+class Term:
+    """One design column of the final model. Effects are on the link scale."""
+
+    column: str  # "age", "log(bili)", "sex=Male"
+    coefficient: float  # per unit; exactly 0 when the column is not in the model
+    sd: float
+    effect: Effect | None  # the debiased estimate and its interval, where the data allow one
+
+    @property
+    def per_sd(self) -> float:
+        return self.coefficient * self.sd
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One candidate variable, and everything that was learned about it."""
+
+    variable: Variable
+    terms: tuple[Term, ...]
+    selected: bool
+    always: bool  # kept in the model unpenalized, so its frequency says nothing
+    missing: int  # rows in which it was imputed
+    frequency: float | None  # share of half-samples that selected it
+    sign_consistency: float | None  # share of those that gave it its commoner sign
+    stable: bool | None
+    p_value: float | None  # family-wise, over all candidates
+
+    @property
+    def strength(self) -> float:
+        """The per-SD coefficient of its strongest column, with its sign."""
+        return max((term.per_sd for term in self.terms), key=abs)
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """The path and its cross-validation. Arrays have one entry, or one row, per λ."""
+
+    penalty: str
+    rule: str  # "min", "1se" or "given"
+    l1_ratio: float
+    mixes: dict[float, float]  # where the mix was tuned: each l1_ratio's least loss
+    gamma: float  # the relaxed lasso's share of the penalized fit; otherwise 1
+    lambdas: np.ndarray
+    columns: tuple[str, ...]  # only those that leave zero somewhere on the path
+    path: np.ndarray  # (λs, columns), per SD
+    sizes: np.ndarray  # variables in the model
+    kkt: float  # the path's worst violation of the optimality conditions, over λ
+    folds: int
+    repeats: int
+    measure: str  # the cross-validated loss
+    mean: np.ndarray | None  # None, like all below, if a given λ was too few rows to cross-validate
+    se: np.ndarray | None
+    lambda_min: float | None  # both within `max_features`
+    lambda_1se: float | None
+    selected_min: tuple[str, ...]
+    selected_1se: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Resamples:
+    """How many resamples were drawn, and why some could not be fitted."""
+
+    drawn: int
+    failures: dict[str, int]  # reason -> resamples
+
+    @property
+    def failed(self) -> int:
+        return sum(self.failures.values())
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its 95% limits."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class SelectedSet:
+    variables: tuple[str, ...]
+    frequency: float
+
+
+@dataclass(frozen=True)
+class StandIns:
+    """Correlated variables that take each other's place from one half-sample to the next."""
+
+    variables: tuple[str, ...]
+    frequencies: tuple[float, ...]
+    frequency: float  # share of half-samples that selected at least one of them
+    correlation: float  # the weakest absolute correlation between the first and another
+
+
+@dataclass(frozen=True)
+class ErrorControl:
+    """Shah and Samworth's (2013) selection from complementary pairs."""
+
+    selected: tuple[str, ...]
+    frequencies: dict[str, float]  # of being among the first `per_half` to enter; zeros left out
+    per_half: int
+    threshold: float
+    bound: float  # on the expected number of false selections; at most `max_false`
+
+
+@dataclass(frozen=True, eq=False)
+class Stability:
+    """Selection over half-samples. Each variable's own figures are in its `Feature`."""
+
+    resamples: Resamples  # half-samples: twice the pairs
+    threshold: float  # the frequency from which a variable is stable
+    stable: tuple[str, ...]  # most often selected first; without the `always` variables
+    mean_size: float  # variables selected per half-sample
+    index: Interval | None  # Nogueira's: 1 is always the same set, 0 is chance
+    sets: tuple[SelectedSet, ...]  # the commonest
+    stand_ins: tuple[StandIns, ...]
+    lambdas: np.ndarray  # the stability path: frequencies at fixed λs, not retuned
+    variables: tuple[str, ...]  # those on the path, at most 200
+    path: np.ndarray  # (λs, variables)
+    error_control: ErrorControl | None
+
+
+@dataclass(frozen=True)
+class Score:
+    """One measure of performance."""
+
+    measure: Measure  # key, label, horizon
+    apparent: float | None  # on the rows that the model was fitted to
+    validated: float | None
+    low: float | None  # 95% limits of the validated value
+    high: float | None
+
+
+@dataclass(frozen=True)
+class Curves:
+    """From predictions for rows that the model had not seen. One entry per horizon for Cox."""
+
+    slope: Slope | None = None
+    calibration: tuple[Calibration, ...] = ()
+    roc: tuple[Roc, ...] = ()
+    net_benefit: tuple[NetBenefit, ...] = ()
+    risk_groups: RiskGroups | None = None
+
+
+@dataclass(frozen=True)
+class Performance:
+    """Apparent beside validated performance. The curves always come from the outer folds."""
+
+    method: str | None  # "cv" or "bootstrap"; None when only the apparent values are known
+    scores: dict[str, Score]  # the main measure first
+    horizons: tuple[float, ...]
+    curves: Curves
+    folds: int = 0  # of the outer cross-validation
+    repeats: int = 0
+    resamples: Resamples | None = None  # outer folds
+    bootstrap: Resamples | None = None
+
+    @property
+    def main(self) -> Score:
+        return next(iter(self.scores.values()))
+
+
+@dataclass(frozen=True)
+class External:
+    """The frozen model on patients that took no part in building it."""
+
+    kind: str  # "file" or "holdout"
+    source: Source
+    counts: Counts | None  # for a file
+    n: int
+    events: int | None
+    scores: dict[str, Score]  # `validated` is the value on these patients
+    curves: Curves
+    draws: int  # of the bootstrap of these patients that gave the limits
+    findings: tuple[Finding, ...]
+    omitted: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Method:
+    """One way of building a model, judged on the same outer folds as the others."""
+
+    key: str  # "chosen", "lasso_min", "lasso_1se", "stable", "ridge", "full" or "backward"
+    label: str
+    chosen: bool  # it is the analysis's own model
+    selected: tuple[str, ...] | None  # on the whole cohort; None where it cannot be estimated
+    coefficients: dict[str, float]  # per unit, zeros left out
+    score: Score | None  # the main measure
+    difference: Interval | None  # validated score minus the chosen method's, fold by fold
+    note: str | None  # why something is missing, or what to beware of
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Other methods, and the conventional tables, whose p-values and limits ignore selection."""
+
+    methods: tuple[Method, ...]
+    univariable: EffectTable | None  # every candidate, or the selected alone among very many
+    refit: EffectTable | None  # the selected variables, unpenalized
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    """A finished study. With a holdout, the counts and estimates are of the other patients."""
+
+    settings: Settings
+    family: str
+    source: Source
+    counts: Counts
+    outcome: Outcome  # the outcome's columns and codes
+    n: int  # rows
+    patients: int
+    events: int | None  # or cases; None for Gaussian and Poisson outcomes
+    competing_events: int | None
+    findings: tuple[Finding, ...]  # about the data, then about the model and its assumptions
+    table_one: TableOne
+    lambda_: float
+    intercept: float | None
+    selected: list[str]  # strongest first
+    features: dict[str, Feature]  # every candidate, in the file's order
+    model: Model
+    tuning: Tuning
+    stability: Stability | None
+    performance: Performance
+    external: External | None
+    inference: Inference | None
+    comparison: Comparison
+    assumptions: Assumptions | None
+    explanation: Explanation | None  # the implied prior, and each column's score against ±λ
+    posterior: Posterior | None
+    # Part -> a sentence on why it is missing. Keys: "cross_validation", "stability", "validation",
+    # "measures", "inference", "slope", "calibration", "roc", "net_benefit", "risk_groups",
+    # "univariable", "refit", "error_control", "explanation", "posterior".
+    omitted: dict[str, str]
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        """Per unit, for every design column; 0 for those that are not in the model."""
+        return {t.column: t.coefficient for f in self.features.values() for t in f.terms}
+
+    @property
+    def stable(self) -> list[str]:
+        return list(self.stability.stable) if self.stability else []
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.family}, {self.n} rows, selected {self.selected}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that strict JSON can hold: what is unknown or infinite is None."""
+        performance = self.performance
+        return _plain(
+            {
+                "family": self.family,
+                "n": self.n,
+                "events": self.events,
+                "lambda": self.lambda_,
+                "selected": self.selected,
+                "intercept": self.intercept,
+                "coefficients": self.coefficients,
+                "findings": self.findings,
+                "features": {name: _feature(f) for name, f in self.features.items()},
+                "performance": _scores(performance.scores),
+                "validation": _fields(performance, without="scores"),
+                "external": self.external
+                and _fields(self.external, without="scores")
+                | {"performance": _scores(self.external.scores)},
+                "stability": self.stability,
+                "inference": self.inference and _fields(self.inference, without="p_values"),
+                "comparison": _fields(self.comparison) | {"tables_ignore_selection": True},
+                "assumptions": self.assumptions and _fields(self.assumptions, without="findings"),
+                "tuning": _fields(self.tuning, without="path"),
+                "explanation": self.explanation and self.explanation.to_dict(),
+                "posterior": self.posterior and self.posterior.to_dict(),
+                "omitted": self.omitted,
+                "patients": self.patients,
+                "competing_events": self.competing_events,
+                "table_one": self.table_one,
+                "outcome": self.outcome,
+                "counts": self.counts,
+                "source": self.source,
+                "seed": self.settings.seed,
+                "simulated": self.settings.simulated,
+            }
+        )
+
+
+def _feature(feature: Feature) -> dict[str, Any]:
+    return {
+        "selected": feature.selected,
+        "frequency": feature.frequency,
+        "sign_consistency": feature.sign_consistency,
+        "stable": feature.stable,
+        "p_value": feature.p_value,
+        "always": feature.always,
+        "kind": feature.variable.kind,
+        "missing": feature.missing,
+        "per_sd": {term.column: term.per_sd for term in feature.terms},
+    }
+
+
+def _scores(scores: dict[str, Score]) -> dict[str, Any]:
+    return {
+        key: _fields(score, without="measure")
+        | {"label": score.measure.label, "horizon": score.measure.horizon}
+        for key, score in scores.items()
+    }
+
+
+def _fields(record: Any, without: str = "") -> dict[str, Any]:
+    return {f.name: getattr(record, f.name) for f in fields(record) if f.name != without}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if is_dataclass(value):
+        value = _fields(value)
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value]

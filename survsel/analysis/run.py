@@ -1,0 +1,282 @@
+"""A study, from table to result."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from survsel.analysis import comparison, external, resampling, stability, summary, validation
+from survsel.analysis.assumptions import Assumptions, check_assumptions
+from survsel.analysis.comparison import Rival, Rivals
+from survsel.analysis.describe import table_one
+from survsel.analysis.inference import Inference, can_debias, combine_splits, debiased
+from survsel.analysis.metrics import left_out
+from survsel.analysis.omissions import Omissions
+from survsel.analysis.outcome import NotEstimable
+from survsel.analysis.plan import Plan
+from survsel.analysis.prediction import Predictor
+from survsel.analysis.procedure import Training
+from survsel.analysis.refit import EffectTable, refit_table, univariable_table
+from survsel.analysis.resampling import Stream
+from survsel.analysis.result import Analysis, Comparison, Method, Performance
+from survsel.analysis.validation import OuterFolds
+from survsel.analysis.workers import Failure, Progress, Workers, interruptibly, open_workers
+from survsel.data.cohort import Cohort, prepare
+from survsel.data.findings import listing
+from survsel.errors import InputError
+from survsel.glm.tuning import Fit
+from survsel.model import Model
+from survsel.readings.posterior import Posterior, bayesian_lasso, check_samplable
+from survsel.readings.scores import Explanation, explain_fit
+from survsel.settings import Settings
+
+_MOST_UNIVARIABLE = 300  # candidates; with more, the table lists the selected alone
+
+
+def analyse(source: Any, settings: Settings, progress: Progress | None = None) -> Analysis:
+    """Read a file or DataFrame, select features, and find how stable and how good the model is.
+
+    `progress(stage, done, total)` is called as each stage starts and advances. Whatever is going
+    to be refused is refused before the resampling starts.
+    """
+    progress = progress or (lambda stage, done, total: None)
+    progress("Reading", 0, 1)
+    cohort, unseen = external.set_aside(prepare(source, settings), settings)
+    if settings.bayes:
+        _check_bayes(cohort, settings)
+    # One BLAS thread gives the same sums, and so the same results, whatever `jobs` is.
+    with threadpool_limits(1), open_workers(settings.jobs, settings.scheduler) as workers:
+        return Study(Plan.of(cohort, settings), settings, progress).run(unseen, workers)
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """What resampling adds to the selection."""
+
+    performance: Performance
+    halves: stability.Summary | None = None
+    inference: Inference | None = None
+    methods: tuple[Method, ...] = ()
+
+
+class Study:
+    """One analysis under way. Making it selects the features; `run` does the rest."""
+
+    def __init__(self, plan: Plan, settings: Settings, progress: Progress) -> None:
+        self.plan, self.settings, self.progress = plan, settings, progress
+        self.outcome, self.omitted = plan.scorer.outcome, Omissions()
+        # How many variables each half-sample gives to the selection that bounds false ones.
+        self.first = 0
+        if settings.max_false is not None:
+            pairs = plan.effort.pairs
+            self.first = stability.variables_per_half(plan.cohort, settings.max_false, pairs)
+
+        progress("Selecting", 0, 1)
+        self.procedure = plan.final_procedure(settings.jobs)
+        self.training = Training.of(plan.cohort)
+        seed = plan.seed(Stream.TUNING)
+        self.fit: Fit = interruptibly(self.procedure.fit, self.training, seed, with_curve=True)
+        self.predictor = interruptibly(
+            Predictor.fit,
+            *(self.training, self.fit.model, self.procedure, plan.horizons, seed),
+            final=True,
+        )
+        self.rivals = Rivals(self.training, self.procedure, self.fit, seed, plan.effort.pairs)
+        self.selected = self.training.names_in(self.fit.model.coef)
+        self.own = self.predictor.predict(self.training.X, plan.cohort)
+        self.apparent = plan.scorer.score(None, self.own.eta, self.own.risk)
+        if self.fit.cv is None:
+            what = resampling.describe_informative(plan.cohort)
+            self.omitted["cross_validation"] = f"There are too few {what} to cross-validate."
+        if reasons := left_out(self.outcome):
+            self.omitted["measures"] = " ".join(reasons)
+
+    def run(self, unseen: external.Unseen | None, workers: Workers) -> Analysis:
+        plan, training, fit, omitted = self.plan, self.training, self.fit, self.omitted
+        cohort, tested = plan.cohort, None
+        if unseen is not None:
+            predictions = external.predict_unseen(unseen, training, self.predictor)
+            tested = external.validate_externally(
+                plan, unseen, predictions, self.own, self.apparent
+            )
+        inference = None
+        if can_debias(self.outcome, training.owners()):
+            inference = omitted.attempt("inference", self._debiased)
+        resampled = self._resample(workers, split=inference is None)
+        if inference := inference or resampled.inference:
+            omitted.pop("inference", None)
+        posterior = omitted.attempt("posterior", self._posterior) if self.settings.bayes else None
+
+        self.progress("Summarising", 0, 1)
+        assumptions = interruptibly(self._assumptions)
+        halves = resampled.halves.stability if resampled.halves else None
+        features = summary.features(training, fit, resampled.halves, inference)
+        intercept = None if cohort.family == "cox" else fit.model.intercept
+        return Analysis(
+            settings=self.settings,
+            family=cohort.family,
+            source=cohort.source,
+            counts=cohort.counts,
+            outcome=cohort.outcome,
+            n=cohort.n,
+            patients=cohort.patients,
+            events=cohort.events,
+            competing_events=None if cohort.competing is None else int(cohort.competing.sum()),
+            findings=(
+                *cohort.findings,
+                *summary.model_findings(self.procedure, fit, halves, resampled.performance),
+                *(assumptions.findings if assumptions else ()),
+            ),
+            table_one=interruptibly(table_one, cohort),
+            lambda_=fit.lambda_,
+            intercept=intercept,
+            selected=sorted(self.selected, key=lambda name: -abs(features[name].strength)),
+            features=features,
+            model=Model.build(
+                *(cohort, training.design, fit.model.coef, intercept, self.settings),
+                competing_coef=self.predictor.competing_coef,
+                horizons=plan.horizons,
+            ),
+            tuning=summary.tuning(training, self.procedure, fit),
+            stability=halves,
+            performance=resampled.performance,
+            external=tested,
+            inference=inference,
+            comparison=Comparison(resampled.methods, *self._conventional_tables()),
+            assumptions=assumptions,
+            explanation=omitted.attempt("explanation", self._explanation),
+            posterior=posterior,
+            omitted=dict(omitted),
+        )
+
+    def _resample(self, workers: Workers, split: bool) -> Resampled:
+        """`split` asks for split-sample p-values."""
+        plan, omitted = self.plan, self.omitted
+        skipped = "--quick skips resampling." if self.settings.quick else None
+        if reason := skipped or resampling.why_too_small(plan.cohort):
+            omitted.update(stability=reason, validation=reason, comparison=reason)
+            self._explain_no_splits(reason)
+            return Resampled(summary.apparent_only(plan, self.apparent))
+
+        omitted.attempt("stability", stability.require_selection, plan.procedure)
+        selects = "stability" not in omitted
+        rivals = self._fit_rivals(selects)
+        keys = tuple(key for key, rival in rivals.items() if not isinstance(rival, Failure))
+        wanted = stability.request(self.fit, self.first, split)
+        tasks = {
+            "halves": stability.tasks(plan, wanted) if selects else [],
+            "folds": validation.fold_tasks(plan, keys),
+            "bootstrap": validation.bootstrap_tasks(plan),
+        }
+        results = workers.run(plan, tasks, plan.cells, self.progress)
+
+        halves = inference = None
+        if selects:
+            arguments = self.training, results["halves"], wanted
+            halves = omitted.attempt("stability", stability.summarise, *arguments)
+        if halves is None:
+            self._explain_no_splits(omitted["stability"])
+        elif split:
+            splits = [{} if isinstance(h, Failure) else h.p_values for h in results["halves"]]
+            inference = combine_splits(splits, plan.cohort.schema.names)
+        outer = OuterFolds(plan, results["folds"])
+        performance = omitted.attempt(
+            "validation",
+            summary.performance,
+            *(plan, self.apparent, outer, results["bootstrap"], omitted),
+        )
+        methods = []
+        for key, rival in rivals.items():
+            if rival is None:
+                rival = self._fit_stable(halves)
+            methods.append(summary.method(plan, self.training, key, rival, performance and outer))
+        performance = performance or summary.apparent_only(plan, self.apparent)
+        return Resampled(performance, halves, inference, tuple(methods))
+
+    def _fit_rivals(self, selects: bool) -> dict[str, Rival | Failure | None]:
+        """On the whole cohort. What fails here is not tried in the folds."""
+        if self.settings.no_compare:
+            self.omitted["comparison"] = "--no-compare skips the other methods."
+            return {}
+        self.progress("Fitting other methods", 0, 1)
+        keys = comparison.method_keys(self.procedure, selects and self.settings.compare_stable)
+        fitted = interruptibly(self.rivals.attempt, [key for key in keys if key != "stable"])
+        return {key: fitted.get(key) for key in keys}  # the stable features are not known yet
+
+    def _fit_stable(self, halves: stability.Summary | None) -> Rival | Failure:
+        if halves is None:
+            return Failure(self.omitted["stability"])
+        self.rivals.stable = np.flatnonzero(halves.frequency >= stability.THRESHOLD)
+        return self.rivals.attempt(["stable"])["stable"]
+
+    def _explain_no_splits(self, reason: str) -> None:
+        first = self.omitted.get(
+            "inference", "There are too few events per candidate for debiased estimates."
+        )
+        self.omitted["inference"] = f"{first} Split-sample p-values need half-samples. {reason}"
+
+    def _debiased(self) -> Inference:
+        training = self.training
+        start = self.rivals.lasso("min") if self.fit.cv else self.fit.model
+        names, owners = training.design.columns, training.owners()
+        return debiased(training.X, self.outcome, names, owners, start.coef, start.intercept)
+
+    def _columns(self, variables: tuple[str, ...]) -> tuple[Any, ...]:
+        """The arguments that the tables and the checks take, for these variables."""
+        training = self.training
+        columns = training.design.columns_of(variables)
+        names = [training.design.columns[j] for j in columns]
+        return training.X[:, columns], self.outcome, names, training.owners(columns)
+
+    def _assumptions(self) -> Assumptions | None:
+        return check_assumptions(*self._columns(self.selected)) if self.selected else None
+
+    def _conventional_tables(self) -> tuple[EffectTable | None, EffectTable | None]:
+        if self.settings.no_compare:
+            self.omitted.update(dict.fromkeys(("univariable", "refit"), "--no-compare skips it."))
+            return None, None
+        return (
+            self.omitted.attempt("univariable", self._univariable),
+            self.omitted.attempt("refit", self._refit),
+        )
+
+    def _univariable(self) -> EffectTable:
+        for variables in (self.plan.cohort.schema.names, self.selected):
+            if 0 < len(variables) <= _MOST_UNIVARIABLE:
+                return univariable_table(*self._columns(variables))
+        raise NotEstimable(f"There are more than {_MOST_UNIVARIABLE} candidates to list.")
+
+    def _refit(self) -> EffectTable:
+        if not self.selected:
+            raise NotEstimable("Nothing was selected, so there is nothing to refit.")
+        return refit_table(*self._columns(self.selected))
+
+    def _explanation(self) -> Explanation:
+        fit, training = self.fit, self.training
+        return explain_fit(fit.path, training.X, training.cohort.y, fit.lambda_, **fit.arguments)
+
+    def _posterior(self) -> Posterior:
+        return bayesian_lasso(
+            self.training.X,
+            self.plan.cohort.y,
+            lambda_=self.fit.lambda_,
+            seed=self.settings.seed,
+            progress=lambda done, total: self.progress("Sampling the posterior", done, total),
+            **self.fit.arguments,
+        )
+
+
+def _check_bayes(cohort: Cohort, settings: Settings) -> None:
+    conflicts = {
+        "--penalty group": settings.penalty == "group",
+        "--lower": settings.lower,
+        "--upper": settings.upper,
+        "--lambda 0": settings.lambda_ == 0,
+    }
+    if given := [option for option, is_given in conflicts.items() if is_given]:
+        raise InputError(
+            f"--bayes cannot be combined with {listing(given, quote=False)}: the sampler has no "
+            "prior for that. Remove one."
+        )
+    check_samplable(cohort.n, len(cohort.schema.columns), cohort.family)

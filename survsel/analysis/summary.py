@@ -1,0 +1,190 @@
+"""Turns fits and resamples into the parts of the result, and into findings about the model."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from survsel.analysis import comparison, stability, validation
+from survsel.analysis.comparison import Rival
+from survsel.analysis.inference import Inference
+from survsel.analysis.metrics import measures
+from survsel.analysis.omissions import Omissions
+from survsel.analysis.plan import OUTER_FOLDS, Plan
+from survsel.analysis.procedure import Procedure, Training
+from survsel.analysis.result import (
+    Curves,
+    Feature,
+    Method,
+    Performance,
+    Resamples,
+    Stability,
+    Term,
+    Tuning,
+)
+from survsel.analysis.unseen import draw_curves
+from survsel.analysis.validation import OuterFolds, Replicate
+from survsel.analysis.workers import Failure, require_most, tally
+from survsel.data.findings import Finding, counted, listing
+from survsel.glm.tuning import Fit
+
+_MOST_PATH_COLUMNS = 1_000  # ridge on a gene panel would otherwise store every gene at every λ
+
+
+def tuning(training: Training, procedure: Procedure, fit: Fit) -> Tuning:
+    cv = fit.cv
+    path = cv.path if cv else fit.path
+    per_sd = path.coef * path.scale
+    reach = np.abs(per_sd).max(axis=0)
+    shown = np.sort(np.argsort(-reach, kind="stable")[:_MOST_PATH_COLUMNS])
+    shown = shown[reach[shown] > 0]
+    return Tuning(
+        penalty=procedure.penalty,
+        rule=procedure.lambda_ if isinstance(procedure.lambda_, str) else "given",
+        l1_ratio=float(path.l1_ratio),
+        mixes=fit.mixes,
+        gamma=fit.gamma,
+        lambdas=path.lambdas,
+        columns=tuple(training.design.columns[j] for j in shown),
+        path=per_sd[:, shown],
+        sizes=training.membership(path.coef).sum(axis=1),
+        kkt=float(max(path.kkt.max(), fit.path.kkt.max())),
+        folds=procedure.fold_count(training.cohort) if cv else 0,
+        repeats=procedure.repeats if cv else 0,
+        measure=cv.measure if cv else "deviance",
+        mean=cv.mean if cv else None,
+        se=cv.se if cv else None,
+        lambda_min=float(path.lambdas[fit.index_min]) if cv else None,
+        lambda_1se=float(path.lambdas[fit.index_1se]) if cv else None,
+        selected_min=training.names_in(path.coef[fit.index_min]) if cv else (),
+        selected_1se=training.names_in(path.coef[fit.index_1se]) if cv else (),
+    )
+
+
+def features(
+    training: Training, fit: Fit, halves: stability.Summary | None, inference: Inference | None
+) -> dict[str, Feature]:
+    cohort, design = training.cohort, training.design
+    effects = {(e.variable, e.column): e for e in inference.effects} if inference else {}
+    terms: list[list[Term]] = [[] for _ in design.variables]
+    columns = (
+        design.owner.tolist(),
+        design.columns,
+        fit.model.coef.tolist(),
+        fit.path.scale.tolist(),
+    )
+    for j, column, coefficient, sd in zip(*columns, strict=True):
+        effect = effects.get((design.variables[j].name, column))
+        terms[j].append(Term(column, coefficient + 0.0, sd, effect))
+    missing = np.isnan(cohort.values).sum(axis=0).tolist()
+    found = {}
+    for j, variable in enumerate(design.variables):
+        always = variable.name in cohort.constraints.always
+        frequency = float(halves.frequency[j]) if halves else None
+        found[variable.name] = Feature(
+            variable=variable,
+            terms=tuple(terms[j]),
+            selected=any(term.coefficient for term in terms[j]),
+            always=always,
+            missing=missing[j],
+            frequency=frequency,
+            sign_consistency=float(halves.sign_consistency[j]) if halves and frequency else None,
+            stable=None if frequency is None or always else frequency >= stability.THRESHOLD,
+            p_value=inference.p_values.get(variable.name) if inference else None,
+        )
+    return found
+
+
+def apparent_only(plan: Plan, apparent: dict[str, float]) -> Performance:
+    scores = {
+        measure.key: validation.score(measure, apparent.get(measure.key, math.nan))
+        for measure in measures(plan.scorer.outcome, plan.horizons)
+    }
+    return Performance(None, scores, plan.horizons, Curves())
+
+
+def performance(
+    plan: Plan,
+    apparent: dict[str, float],
+    outer: OuterFolds,
+    replicates: Sequence[Replicate | Failure],
+    omitted: Omissions,
+) -> Performance:
+    require_most(tally(outer.results), "outer folds")
+    if replicates:
+        require_most(tally(replicates), "bootstrap samples")
+    scores = {}
+    for measure in measures(plan.scorer.outcome, plan.horizons):
+        own = apparent.get(measure.key, math.nan)
+        scores[measure.key] = (
+            validation.optimism_corrected(plan, measure, own, replicates)
+            if replicates
+            else validation.cross_validated(plan, measure, own, outer.scores(measure.key))
+        )
+    if unknown := [score.measure.label for score in scores.values() if score.validated is None]:
+        sentence = (
+            f"There is no validated {listing(unknown, quote=False)}: most resamples held too few "
+            "patients with the outcome, or without it, to score."
+        )
+        omitted["measures"] = f"{omitted.get('measures', '')} {sentence}".strip()
+    ids, eta, risk = outer.predictions()
+    return Performance(
+        method="bootstrap" if replicates else "cv",
+        scores=scores,
+        horizons=plan.horizons,
+        curves=draw_curves(plan.scorer.outcome, eta, risk, plan.horizons, omitted, ids),
+        folds=OUTER_FOLDS,
+        repeats=plan.effort.outer_repeats,
+        resamples=tally(outer.results),
+        bootstrap=tally(replicates) if replicates else None,
+    )
+
+
+def method(
+    plan: Plan, training: Training, key: str, rival: Rival | Failure, outer: OuterFolds | None
+) -> Method:
+    """`rival` is the method's fit to the whole cohort."""
+    label, own = comparison.label(key, plan.procedure), comparison.chosen_key(plan.procedure)
+    if isinstance(rival, Failure):
+        return Method(key, label, key == own, None, {}, None, None, rival.reason)
+    measure, coef = measures(plan.scorer.outcome)[0], rival.model.coef
+    apparent = plan.scorer.main(None, rival.model.eta(training.X, training.cohort.offset))
+    score, difference, notes = validation.score(measure, apparent), None, [rival.warning]
+    if outer is not None:
+        score = validation.cross_validated(plan, measure, apparent, outer.rival(key))
+        if key != own:
+            difference = validation.over_folds(outer.rival(key) - outer.rival(own))
+        if failures := outer.rival_failures(key):
+            notes.append(
+                f"It could not be fitted in {failures.total()} of {len(outer.results)} outer "
+                f"folds. {failures.most_common(1)[0][0]}"
+            )
+    coefficients = {training.design.columns[j]: float(coef[j]) for j in np.flatnonzero(coef)}
+    note = " ".join(filter(None, notes)) or None
+    return Method(
+        key, label, key == own, training.names_in(coef), coefficients, score, difference, note
+    )
+
+
+def model_findings(
+    procedure: Procedure, fit: Fit, halves: Stability | None, performance: Performance
+) -> Iterator[Finding]:
+    given = procedure.lambda_
+    if not isinstance(given, str) and fit.lambda_ > given:
+        message = (
+            f"λ was raised from {given:g} to {fit.lambda_:.4g}, to keep within "
+            f"{counted(procedure.max_features or 0, 'feature')}."
+        )
+        yield Finding("lambda_raised", (), message)
+    resamples: dict[str, Resamples | None] = {
+        "half-samples": halves.resamples if halves else None,
+        "outer folds": performance.resamples,
+        "bootstrap samples": performance.bootstrap,
+    }
+    for what, drawn in resamples.items():
+        if drawn and drawn.failed:
+            message = (
+                f"{drawn.failed} of {drawn.drawn} {what} could not be fitted, so the figures rest "
+                f"on the others. The commonest reason: {next(iter(drawn.failures))}"
+            )
+            yield Finding("failed_resamples", (), message)

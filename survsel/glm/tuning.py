@@ -1,0 +1,218 @@
+"""From a penalty's name to one model: tune λ, the elastic net's mix and the relaxed lasso's γ."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from survsel.errors import InputError
+from survsel.glm.cv import CrossValidation, cross_validate
+from survsel.glm.path import Path, fit_path
+
+MIXES = (1.0, 0.75, 0.5, 0.25, 0.1)  # a tie goes to the sparser model
+# Ridge loss is flat and smooth in λ, and every point has all columns, so a coarse grid will do.
+COARSE_LAMBDAS = 25
+
+# No adaptive weight exceeds this multiple of the strongest column's. Without a ceiling, one
+# coefficient that happens to be near zero would set the scale of λ, differently in every fold.
+_WEIGHT_CEILING = 100.0
+_PER_ROW = ("weights", "offset", "strata")
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """A linear predictor."""
+
+    coef: np.ndarray
+    intercept: float
+
+    @classmethod
+    def at(cls, path: Path, index: int, gamma: float = 1.0) -> "Coefficients":
+        """At one of a path's λs."""
+        if gamma == 1.0:
+            return cls(path.coef[index].copy(), float(path.intercept[index]))
+        lambda_ = path.lambdas[index]
+        return cls(path.coef_at(lambda_, gamma), float(path.intercept_at(lambda_, gamma)))
+
+    def eta(self, X: Any, offset: np.ndarray | None) -> np.ndarray:
+        eta = X @ self.coef + self.intercept
+        return eta if offset is None else eta + offset
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What was chosen, and what it was chosen from."""
+
+    model: Coefficients
+    lambda_: float
+    gamma: float
+    path: Path  # has a point at exactly `lambda_`, and the chosen l1_ratio
+    arguments: dict[str, Any]  # with which fit_path gives that path, the λs apart
+    cv: CrossValidation | None = None
+    index_min: int = 0  # on cv.path, within `max_features`
+    index_1se: int = 0
+    mixes: dict[float, float] = field(default_factory=dict)  # l1_ratio -> loss, if it was tuned
+
+
+def membership(coef: np.ndarray, owner: np.ndarray | None) -> np.ndarray:
+    """For a path of coefficients, whether each variable has a column in the model at each λ."""
+    if owner is None:
+        return coef != 0
+    return np.logical_or.reduceat(coef != 0, np.flatnonzero(np.diff(owner, prepend=-1)), axis=1)
+
+
+@dataclass(frozen=True)
+class Tuner:
+    """A penalty, and the rule that chooses its strength.
+
+    `penalty` is "lasso", "ridge", "elastic-net", "adaptive", "relaxed" or "group" (a lasso that
+    is given `groups`). `lambda_` is "min", "1se" or a number, which is fitted exactly.
+    """
+
+    penalty: str = "lasso"
+    l1_ratio: float | None = None  # of the elastic net; None tunes it, on the same folds as λ
+    lambda_: str | float = "min"
+    max_features: int | None = None  # variables, penalized or not
+    n_lambdas: int = 100
+    stop_early: bool = False
+    jobs: int | None = 1
+    measure: str = "deviance"
+
+    @property
+    def mixes(self) -> tuple[float, ...]:
+        if self.penalty == "elastic-net":
+            return MIXES if self.l1_ratio is None else (self.l1_ratio,)
+        return (0.0,) if self.penalty == "ridge" else (1.0,)
+
+    @property
+    def needs_folds(self) -> bool:
+        tuned = self.penalty in ("adaptive", "relaxed") or len(self.mixes) > 1
+        return tuned or isinstance(self.lambda_, str)
+
+    def tune(
+        self, X: Any, y: Any, folds: Any, owner: np.ndarray | None = None, **arguments: Any
+    ) -> Fit:
+        """Choose a model. `arguments` are fit_path's, without `l1_ratio` and `relax`.
+
+        `folds` are ids, or None unless `needs_folds`. `owner` gives each column's variable, in
+        ascending order, where `max_features` is to count several columns as one.
+        """
+        given = None if isinstance(self.lambda_, str) else self.lambda_
+        if folds is None and given is not None:
+            return self._at_given(X, y, owner, given, 1.0, arguments | {"l1_ratio": self.mixes[0]})
+        fits = [self._tune(X, y, folds, owner, arguments | {"l1_ratio": m}) for m in self.mixes]
+        losses = [_loss(fit, given) for fit in fits]
+        best = fits[int(np.argmin(self._sign * np.array(losses)))]
+        if len(fits) > 1:
+            best = replace(best, mixes=dict(zip(self.mixes, losses, strict=True)))
+        if given is None:
+            return best
+        exact = self._at_given(X, y, owner, given, best.gamma, best.arguments)
+        return replace(best, model=exact.model, lambda_=exact.lambda_, path=exact.path)
+
+    @property
+    def _sign(self) -> int:
+        return -1 if self.measure.casefold() in ("auc", "c") else 1
+
+    def _cross_validate(self, X: Any, y: Any, folds: Any, **arguments: Any) -> CrossValidation:
+        own = {"n_lambdas": self.n_lambdas, "stop_early": self.stop_early, "measure": self.measure}
+        return cross_validate(X, y, folds=folds, n_jobs=self.jobs, **own | arguments)
+
+    def _tune(
+        self, X: Any, y: Any, folds: Any, owner: np.ndarray | None, arguments: dict[str, Any]
+    ) -> Fit:
+        if self.penalty == "adaptive":
+            cv, arguments = self._adaptive(X, y, folds, arguments)
+        else:
+            cv = self._cross_validate(X, y, folds, relax=self.penalty == "relaxed", **arguments)
+        index_min, index_1se = cv.index_min, cv.index_1se
+        gammas = cv.gamma_min, cv.gamma_1se
+        allowed = self._points_allowed(cv.path, owner)
+        if index_min >= allowed:
+            loss = self._sign * cv.mean
+            index_min = int(np.argmin(loss[:allowed]))
+            index_1se = int(np.argmax(loss <= loss[index_min] + cv.se[index_min]))
+            gammas = cv.gamma_min, cv.gamma_min  # the one that cv.mean is of
+        index, gamma = (index_1se, gammas[1]) if self.lambda_ == "1se" else (index_min, gammas[0])
+        model, lambda_ = Coefficients.at(cv.path, index, gamma), float(cv.path.lambdas[index])
+        return Fit(model, lambda_, float(gamma), cv.path, arguments, cv, index_min, index_1se)
+
+    def _points_allowed(self, path: Path, owner: np.ndarray | None) -> int:
+        """How far the path goes before it first holds more than `max_features` variables."""
+        if self.max_features is None:
+            return len(path.lambdas)
+        sizes = membership(path.coef, owner).sum(axis=1)
+        over = sizes > self.max_features
+        if over[0]:
+            raise InputError(
+                f"At most {self.max_features} features are allowed, but {sizes[0]} are in the "
+                "model at the largest λ. Allow more, or leave fewer unpenalized."
+            )
+        return int(np.argmax(over)) if over.any() else len(over)
+
+    def _at_given(
+        self,
+        X: Any,
+        y: Any,
+        owner: np.ndarray | None,
+        lambda_: float,
+        gamma: float,
+        arguments: dict[str, Any],
+    ) -> Fit:
+        def at(lambda_: float) -> Path:
+            return fit_path(X, y, **arguments | {"lambdas": [lambda_], "relax": gamma < 1})
+
+        path = at(lambda_)
+        if self.max_features and membership(path.coef, owner).sum() > self.max_features:
+            whole = fit_path(X, y, **arguments)
+            lambda_ = max(lambda_, whole.lambdas[self._points_allowed(whole, owner) - 1])
+            path = at(lambda_)
+        return Fit(Coefficients.at(path, 0, gamma), float(lambda_), gamma, path, arguments)
+
+    def _adaptive(
+        self, X: Any, y: Any, folds: Any, arguments: dict[str, Any]
+    ) -> tuple[CrossValidation, dict[str, Any]]:
+        """Zou's (2006) lasso with weights 1/|first-stage effect per SD|, refitted in each fold.
+
+        Weights from all rows would carry each fold's held-out outcomes into its model.
+        """
+        given = arguments.get("penalty_factor")
+        base = np.ones(X.shape[1]) if given is None else np.asarray(given, dtype=float)
+        # Ridge effects say little where columns outnumber rows; there the first stage is a lasso.
+        first = arguments | {"l1_ratio": float(X.shape[1] >= X.shape[0]), "lambdas": None}
+        coarse = {"n_lambdas": COARSE_LAMBDAS, "stop_early": True}
+        tuned = self._cross_validate(X, y, folds, **first | coarse)
+        factor = _adaptive_factor(tuned.path, tuned.index_min, base)
+        second = arguments | {"penalty_factor": factor}
+        first["lambdas"] = tuned.path.lambdas[: tuned.index_min + 1]
+
+        def both_stages(rows: np.ndarray | None) -> Path:
+            if rows is None:
+                return fit_path(X, y, **second)
+            part = {k: np.asarray(v)[rows] for k in _PER_ROW if (v := second.get(k)) is not None}
+            inside = X[rows], y[rows]
+            own = _adaptive_factor(fit_path(*inside, **first | part), -1, base)
+            path = fit_path(*inside, **second | part | {"penalty_factor": own})
+            # fit_path rescales factors to a mean of 1. Undo that, so that λ means one thing.
+            return replace(path, lambdas=path.lambdas * _mean(factor) / _mean(own))
+
+        return self._cross_validate(X, y, folds, fit=both_stages, **second), second
+
+
+def _adaptive_factor(path: Path, index: int, base: np.ndarray) -> np.ndarray:
+    effects = np.abs(path.coef[index] * path.scale) * (base > 0)
+    if not effects.any():
+        return base
+    return base / np.maximum(effects / effects.max(), 1 / _WEIGHT_CEILING)
+
+
+def _mean(factor: np.ndarray) -> float:
+    return float(np.where(np.isinf(factor), 1.0, factor).mean())  # an excluded column counts as 1
+
+
+def _loss(fit: Fit, given: float | None) -> float:
+    """The cross-validated measure at the given λ, or else its best."""
+    assert fit.cv is not None
+    if given is None:
+        return float(fit.cv.mean[fit.index_min])
+    return float(np.interp(given, fit.cv.path.lambdas[::-1], fit.cv.mean[::-1]))
