@@ -1,0 +1,144 @@
+"""Which columns become candidate predictors, and why the others do not."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from survsel.data.checks import Profile, grouped
+from survsel.data.columns import Cells, Column, rows_where
+from survsel.data.findings import Finding, counted
+from survsel.data.roles import names_patient, read_column
+from survsel.data.schema import Variable
+from survsel.data.structure import repeated_identifiers
+from survsel.data.table import Table
+
+if TYPE_CHECKING:
+    from survsel.settings import Settings
+
+_LEFT_OUT = {
+    "identifier": "Left out as identifiers: {}. --as-is makes one a predictor.",
+    "date": "Left out as dates: {}. --as-is uses one as a number of days.",
+    "free text": "Left out as free text, or for having too many levels: {}. --categorical "
+    "makes one a predictor.",
+    "unnamed": "Left out for having no name in the header: {}.",
+    "empty": "Left out as empty: {}.",
+    "constant": "Left out as the same for everyone: {}.",
+}
+
+
+@dataclass(eq=False)
+class Candidates:
+    """The columns offered as predictors, as they are sifted."""
+
+    table: Table
+    vouched: set[str]
+    logged: set[str]
+    read: dict[str, Column] = field(default_factory=dict)  # every column that was looked at
+    kept: list[Column] = field(default_factory=list)
+    left_out: dict[str, dict[str, str]] = field(default_factory=dict)  # why -> column -> detail
+    refusals: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, table: Table, settings: "Settings", reserved: set[str]) -> "Candidates":
+        """Read each column that is offered. `reserved` columns have another job."""
+        vouched, logged, categorical, always, named, dropped = (
+            set(table.expand(getattr(settings, key), "--" + key.replace("_", "-")))
+            for key in ("as_is", "log", "categorical", "always", "predictors", "drop")
+        )
+        self = cls(table, vouched, logged)
+        offered = (named | always if named else set(table.cells)) - dropped - reserved
+        for name in table.cells:
+            cells = Cells(table, name, settings.na)
+            # Dropping a patient's identifier does not make their rows independent.
+            if settings.id is None and names_patient(name) and name not in reserved:
+                column = self.read[name] = read_column(cells)
+                if (repeats := repeated_identifiers(table, [column])) and name not in vouched:
+                    self.refusals += repeats
+                if repeats and name in offered - named - categorical:
+                    self._leave_out(column, "identifier")
+                    continue
+            if name in offered:
+                insisted = name in vouched or name in categorical
+                column = read_column(cells, categorical=name in categorical, as_is=name in vouched)
+                if settings.id is None and name not in self.read:
+                    self.refusals += repeated_identifiers(table, [column])
+                self._offer(column, insisted)
+        return self
+
+    def _offer(self, column: Column, insisted: bool) -> None:
+        self.read[column.name] = column
+        if column.role in _LEFT_OUT and not (insisted and column.role == "date"):
+            self._leave_out(column, column.role)
+        elif column.name in self.table.unnamed and not insisted:
+            self._leave_out(column, "unnamed")
+        elif column.problem is not None:
+            self.refusals.append(column.problem)
+        else:
+            self.kept.append(column)
+
+    def _leave_out(self, column: Column, why: str, detail: str = "") -> None:
+        self.left_out.setdefault(why, {})[column.name] = detail
+
+    def informative(self, rows: np.ndarray) -> tuple[list[Column], Profile | None]:
+        """Leave out the columns that are empty or constant on these rows; return the rest there."""
+        if not self.kept:
+            return [], None
+        columns = [on_rows(column, rows) for column in self.kept]
+        profile = Profile.of([column.values for column in columns])
+        low, high = profile.lowest[:, 0], profile.highest[:, 0]
+        # 0.1 + 0.2 and 0.3 are the same dose.
+        varies = high - low > 1e-14 * np.maximum(abs(low), abs(high))
+        for j in np.flatnonzero(~varies):
+            gaps = len(columns[j].values) - profile.present[j]
+            detail = f"but for {counted(gaps, 'empty cell')}; if empty means no, fill in 0"
+            why = "constant" if profile.present[j] else "empty"
+            self._leave_out(columns[j], why, detail if gaps and why == "constant" else "")
+        kept = np.flatnonzero(varies)
+        self.kept = [self.kept[j] for j in kept]
+        return [columns[j] for j in kept], profile.take(kept)
+
+    def check_logs(self, rows: np.ndarray) -> None:
+        for column in self.kept:
+            if column.name in self.logged:
+                if column.role != "number":
+                    self.refusals.append(
+                        f"--log needs numbers, but column '{column.name}' is {column.role}."
+                    )
+                elif problem := log_problem(self.table, column.name, column.values, rows):
+                    self.refusals.append(problem)
+
+    def variable(self, column: Column) -> Variable:
+        kind: Literal["number", "yes/no", "category"] = "number"
+        if column.role in ("yes/no", "category"):
+            kind = "category" if column.role == "category" else "yes/no"
+        logged, dated = column.name in self.logged, column.role == "date"
+        return Variable(column.name, kind, column.levels, logged, dated, column.unit)
+
+    def findings(self) -> list[Finding]:
+        return [
+            finding
+            for why, message in _LEFT_OUT.items()
+            for finding in grouped(why.replace(" ", "_"), self.left_out.get(why, {}), message)
+        ]
+
+
+def log_problem(table: Table, name: str, values: np.ndarray, rows: np.ndarray | bool) -> str | None:
+    if not (wrong := (values <= 0) & rows).any():
+        return None
+    return (
+        f"Column '{name}' is zero or negative {rows_where(table, wrong, values)}, so it has no "
+        "logarithm (--log). Write a value below detection as its limit, such as <0.01."
+    )
+
+
+def on_rows(column: Column, rows: np.ndarray) -> Column:
+    """The column on these rows, without the levels that only other rows have."""
+    if rows.all():
+        return column
+    values = column.values[rows]
+    if column.role != "category":
+        return replace(column, values=values)
+    seen = np.unique(values[~np.isnan(values)])
+    codes = np.where(np.isnan(values), np.nan, np.searchsorted(seen, values))
+    return replace(column, values=codes, levels=tuple(column.levels[int(k)] for k in seen))

@@ -1,0 +1,75 @@
+"""Settings that name variables, as arrays over the design's columns."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from survsel.data.cohort import Constraints
+from survsel.data.findings import listing
+from survsel.data.schema import Schema
+from survsel.data.table import Table, name_key
+from survsel.errors import InputError
+
+if TYPE_CHECKING:
+    from survsel.settings import Settings
+
+
+def constraints(table: Table, schema: Schema, settings: "Settings") -> Constraints:
+    position = {name: j for j, name in enumerate(schema.names)}
+
+    def variables(patterns: Iterable[str], option: str) -> list[str]:
+        """A wildcard takes the candidates that it matches; a plain name must be one."""
+        found = []
+        for pattern in patterns:
+            names = table.expand([pattern], option)
+            if not (usable := [name for name in names if name in position]):
+                raise InputError(
+                    f"{option} names {listing(names)}, which is not among the candidates: it is "
+                    "the outcome, dropped, constant, or not usable as a predictor."
+                )
+            found += usable
+        return list(dict.fromkeys(found))
+
+    def columns(names: Iterable[str]) -> np.ndarray:
+        return np.isin(schema.owner, [position[name] for name in names])
+
+    def limits(given: dict[str, float], option: str, default: float) -> np.ndarray | None:
+        if not given:
+            return None
+        bounds = np.full(len(schema.columns), default)
+        by_key = {name_key(column): j for j, column in enumerate(schema.columns)}
+        for name, limit in given.items():
+            one = by_key.get(name_key(name))  # a level, such as sex=Male
+            bounds[columns(variables([name], option)) if one is None else one] = limit
+        return bounds
+
+    always = variables(settings.always, "--always")
+    groups, blocks = schema.owner.copy(), {}
+    block_of: dict[str, str] = {}
+    for block, patterns in settings.group.items():
+        blocks[block] = tuple(variables(patterns, f"--group '{block}'"))
+        for name in blocks[block]:
+            if block_of.setdefault(name, block) != block:
+                raise InputError(
+                    f"'{name}' is in both --group '{block_of[name]}' and '{block}'. Groups cannot "
+                    "overlap."
+                )
+        if (
+            0
+            < len(forced := [name for name in blocks[block] if name in always])
+            < len(blocks[block])
+        ):
+            raise InputError(
+                f"--always names {listing(forced)}, but not the rest of --group '{block}', which "
+                "enters whole. Name all of the group, or take those out of it."
+            )
+        groups[columns(blocks[block])] = min(position[name] for name in blocks[block])
+    return Constraints(
+        penalty_factor=np.where(columns(always), 0.0, 1.0),
+        groups=np.unique(groups, return_inverse=True)[1],
+        lower=limits(settings.lower, "--lower", -np.inf),
+        upper=limits(settings.upper, "--upper", np.inf),
+        always=tuple(always),
+        blocks=blocks,
+    )

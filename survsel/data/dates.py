@@ -1,0 +1,85 @@
+"""Dates as people type them, as days since 1970-01-01."""
+
+import re
+import unicodedata
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, NamedTuple
+
+from survsel.data.spelling import tidy
+
+_EPOCH = datetime(1970, 1, 1)
+_SERIAL_AT_EPOCH = 25569  # a spreadsheet's number for 1970-01-01
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = {name[:n]: i + 1 for i, name in enumerate(_MONTHS.split()) for n in (3, 4, 9)}
+_CLOCK = (
+    r"(?:[ t:,]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?"
+)
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_FORMS = [
+    re.compile(form + _CLOCK, re.ASCII)
+    for form in (
+        r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?|[a-z]{3})[-/.月] ?(?P<day>\d\d?)[日.]?",
+        r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<next>\d\d?)(?P=mark) ?" + _YEAR,
+        r"(?P<day>\d\d?)(?:st|nd|rd|th)?[-/. ]*(?P<month>[a-z]{3,9})[-/., ]*" + _YEAR,
+        r"(?P<month>[a-z]{3,9})[-/. ]+(?P<day>\d\d?)(?:st|nd|rd|th)?[-/, ]+" + _YEAR,
+    )
+]
+
+
+class Day(NamedTuple):
+    """A cell's date under each order of day and month (None where that gives no date)."""
+
+    day_first: float | None
+    month_first: float | None
+
+
+def day(cell: Any) -> Day | None:
+    """The date that a cell holds, or None."""
+    if isinstance(cell, date):
+        moment = cell if isinstance(cell, datetime) else datetime(cell.year, cell.month, cell.day)
+        if moment.tzinfo is not None:
+            moment = moment.astimezone(UTC).replace(tzinfo=None)
+        days = (moment - _EPOCH) / timedelta(days=1)
+        return Day(days, days)
+    if not isinstance(cell, str) or not 6 <= len(cell) <= 48:
+        return None
+    text = unicodedata.normalize("NFKC", tidy(cell)).casefold()
+    match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+    if match is None:
+        return None
+    parts = match.groupdict()
+    if "first" in parts:
+        first, second = int(parts["first"]), int(parts["next"])
+        found = Day(_days(parts, second, first), _days(parts, first, second))
+    else:
+        month = int(parts["month"]) if parts["month"].isdigit() else _MONTH.get(parts["month"], 0)
+        found = Day(*[_days(parts, month, int(parts["day"]))] * 2)
+    return None if found == (None, None) else found
+
+
+def numbered_day(number: float | None) -> Day | None:
+    """A number as a date: 20240131, or a spreadsheet's serial number from 1913 to 2091."""
+    if number is not None and 5_000 <= number <= 70_000:
+        return Day(number - _SERIAL_AT_EPOCH, number - _SERIAL_AT_EPOCH)
+    if number is not None and 19000101 <= number <= 21001231 and number % 1 == 0:
+        text = str(int(number))
+        return day(f"{text[:4]}-{text[4:6]}-{text[6:]}")
+    return None
+
+
+def _days(parts: dict[str, Any], month: int, day_of_month: int) -> float | None:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year >= 50 else 2000
+    hour = int(parts["hour"] or 0)
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    try:
+        moment = datetime(year, month, day_of_month, hour, int(parts["minute"] or 0))
+    except ValueError:
+        return None
+    seconds = (moment - _EPOCH).total_seconds() + float(parts["second"] or 0)
+    if zone := parts["zone"]:
+        seconds -= 3600 * int(zone) + 60 * int(zone[0] + (parts["zone_minute"] or "0"))
+    return seconds / 86400

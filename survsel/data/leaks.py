@@ -1,0 +1,199 @@
+"""Checks of the predictors against the outcome: near copies, separation and telling gaps."""
+
+from collections.abc import Iterator
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survsel.data.checks import RARE, Profile, grouped
+from survsel.data.cohort import Cohort
+from survsel.data.findings import Finding, listing
+
+_COPY_OF_NUMBER = 0.95  # share of the outcome's variance, or of its ranks', that a copy explains
+_COPY_OF_EVENT = 0.8  # the same for a yes/no outcome, by levels: about 95% agreement
+_DISCRETE = 5  # a number with up to this many values is also judged level by level
+_SAMPLE = 2_000  # rows that screen the columns; what they suggest is confirmed on all rows
+
+
+def near_copies(cohort: Cohort, profile: Profile) -> Iterator[tuple[int, str]]:
+    """A refusal for each predictor that nearly copies an outcome column."""
+    outcome, event = cohort.outcome, cohort.event
+    found: dict[Any, str] = {}
+    levelled = np.array([v.kind != "number" for v in cohort.variables])
+    discrete = levelled | (profile.distinct <= _DISCRETE)
+    if event is None or cohort.family == "cox":
+        target = cohort.y if event is None else cohort.y.time
+        how = f"is nearly a copy of the outcome '{outcome.time or outcome.outcome}'"
+        everyone = np.arange(cohort.n)
+        # A time of death may be recorded only for those who died.
+        for rows in [everyone] if event is None else [everyone, everyone[event]]:
+            found |= dict.fromkeys(_follows(cohort.values, rows, target, ~levelled), how)
+        ranked = _ranks(target[None].astype(float))[0]
+        for j in np.flatnonzero(levelled | (profile.distinct == 2)):
+            column = cohort.values[:, j]
+            # Any cut of the follow-up time leaks it, though two bands explain only 75%.
+            if _by_level(column, ranked) >= _COPY_OF_NUMBER or _cuts(column, target):
+                found[j] = how
+    if event is not None:
+        name, flags = outcome.event or outcome.outcome, event.astype(float)
+        how = f"is nearly a copy of the outcome '{name}'"
+        for j in np.flatnonzero(discrete):
+            if _by_level(cohort.values[:, j], flags) >= _COPY_OF_EVENT:
+                found[j] = how
+        # A cut through the middle of a number explains at most 75%: that is separation.
+        explained, count = _explained(cohort.values[: _SAMPLE * 10].T, flags[: _SAMPLE * 10])
+        found |= dict.fromkeys(
+            np.flatnonzero((explained > 0.9) & _beyond_chance(explained, count)), how
+        )
+        for j in np.flatnonzero(profile.present < cohort.n):
+            if _by_level(np.isnan(cohort.values[:, j]).astype(float), flags) >= _COPY_OF_EVENT:
+                found[j] = f"is filled in or empty according to the outcome '{name}'"
+    for j, how in sorted(found.items()):
+        name = cohort.schema.names[j]
+        yield (
+            int(j),
+            f"Column '{name}' {how}, so a model would only seem to predict. Leave it out with "
+            f"--drop '{name}', or if it really is known beforehand, give --as-is '{name}'.",
+        )
+
+
+def _follows(
+    values: np.ndarray, rows: np.ndarray, target: np.ndarray, numeric: np.ndarray
+) -> list[int]:
+    """The numeric columns whose ranks nearly equal the target's on these rows."""
+    size = _SAMPLE if values.shape[1] < 1_000 else 100
+    sample = rows[:: max(1, len(rows) // size)]
+    ranked = _ranks(target[None, sample].astype(float))[0]
+    explained, count = _explained(_ranks(values[sample].T), ranked)
+    found = []
+    for j in np.flatnonzero(numeric & ((explained > 0.7) | (count < 20))):
+        both = np.array([values[rows, j], target[rows]])
+        both = _ranks(both[:, ~np.isnan(both[0])])
+        share, known = _explained(both[:1], both[1])
+        if share[0] >= _COPY_OF_NUMBER and _beyond_chance(share, known)[0]:
+            found.append(int(j))
+    return found
+
+
+def _ranks(rows: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(rows.T).rank().to_numpy().T
+
+
+def _explained(rows: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's squared correlation with the target where it has values, and how many it has."""
+    known = ~np.isnan(rows)
+    count = known.sum(axis=1)
+    with np.errstate(all="ignore"):
+        x = np.where(known, rows, 0)
+        x -= (x.sum(axis=1) / count)[:, None]
+        x *= known
+        y = target - (target.mean() if len(target) else 0)
+        sums = known.astype(float) @ np.column_stack([y, y * y])
+        spread = np.einsum("ij,ij->i", x, x) * (sums[:, 1] - sums[:, 0] ** 2 / count)
+        varies = sums[:, 1] - sums[:, 0] ** 2 / count > 1e-9 * sums[:, 1]
+        return np.where(varies & (spread > 0), (x @ y) ** 2 / spread, 0), count
+
+
+def _beyond_chance(explained: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Few rows agree by luck: (1 - r²)^(n/2) is roughly the chance, and it must be under 1e-7."""
+    return (count >= 10) & (np.maximum(1 - explained, 0) ** (np.maximum(count - 2, 1) / 2) < 1e-7)
+
+
+def _by_level(column: np.ndarray, target: np.ndarray) -> float:
+    """The share of the target's variance between levels, less what so many levels get by chance."""
+    known = ~np.isnan(column)
+    column, target = column[known], target[known]
+    if len(target) < 20 or target.min() == target.max():
+        return 0.0
+    codes = np.searchsorted(np.unique(column), column)
+    counts, centred = np.bincount(codes), target - target.mean()
+    between = (np.bincount(codes, centred) ** 2 / counts).sum() / (centred @ centred)
+    # Agreement on only a few patients, such as three events, can be luck.
+    if len(target) - counts.max() < RARE or len(counts) == len(target):
+        return 0.0
+    return float(1 - (1 - between) * (len(target) - 1) / (len(target) - len(counts)))
+
+
+def _cuts(column: np.ndarray, target: np.ndarray) -> bool:
+    """Whether a column's two values split the target at a threshold."""
+    low, high = target[column == np.nanmin(column)], target[column == np.nanmax(column)]
+    if min(len(low), len(high)) < 10 or len(low) + len(high) < (~np.isnan(column)).sum():
+        return False
+    return bool(low.max() < high.min() or high.max() < low.min())
+
+
+def separation(cohort: Cohort) -> list[Finding]:
+    """Predictors whose unpenalized effect would be infinite."""
+    event = cohort.y > 0 if cohort.family == "poisson" else cohort.event
+    if event is None:
+        return []
+    details = {}
+    numeric = np.array([variable.kind == "number" for variable in cohort.variables])
+    if cohort.family == "binomial":
+        low, high = (
+            [
+                extreme.reduce(cohort.values, axis=0, where=rows[:, None], initial=np.nan)
+                for rows in (event, ~event)
+            ]
+            for extreme in (np.fmin, np.fmax)
+        )
+        apart = numeric & ((high[1] < low[0]) | (high[0] < low[1]))
+        details = {
+            cohort.schema.names[j]: "alone separates the two classes" for j in np.flatnonzero(apart)
+        }
+    for j in np.flatnonzero(~numeric):
+        variable, known = cohort.variables[j], ~np.isnan(cohort.values[:, j])
+        codes = cohort.values[known, j].astype(int)
+        rows, events = np.bincount(codes), np.bincount(codes, event[known])
+        pure = {
+            "no events": events == 0,
+            "only events": (events == rows) & (cohort.family == "binomial"),
+        }
+        said = [
+            f"{what} for {listing([variable.levels[k] for k in levels], 4)}"
+            for what, mask in pure.items()
+            if len(levels := np.flatnonzero(mask & (rows >= RARE)))
+        ]
+        if said:
+            details[variable.name] = "; ".join(said)
+    message = (
+        "Separation in {}. Without a penalty the effect would be infinite, so the size reported "
+        "depends on λ."
+    )
+    return grouped("separation", details, message)
+
+
+def telling_gaps(cohort: Cohort, profile: Profile) -> list[Finding]:
+    """Columns whose being missing predicts the outcome: a score test, Bonferroni-corrected."""
+    gaps = cohort.n - profile.present
+    tested = np.flatnonzero(np.minimum(gaps, profile.present) >= 10)
+    if not len(tested):
+        return []
+    residual = _ranks(_residual(cohort)[None])[0]
+    explained = _explained(np.isnan(cohort.values[:, tested].T).astype(float), residual)[0]
+    critical = NormalDist().inv_cdf(0.0005 / len(tested))
+    telling = tested[explained * cohort.n > critical**2]
+    message = (
+        "Being missing itself predicts the outcome for {}. Neither imputing nor dropping those "
+        "rows is then free of bias; find out why they are missing."
+    )
+    return grouped("informative_missing", {cohort.schema.names[j]: "" for j in telling}, message)
+
+
+def _residual(cohort: Cohort) -> np.ndarray:
+    """Observed less expected, without predictors: for survival, the martingale residual."""
+    y = cohort.y
+    if cohort.family != "cox":
+        return (
+            y
+            if cohort.offset is None
+            else y - np.exp(cohort.offset) * y.sum() / np.exp(cohort.offset).sum()
+        )
+    start = np.full(cohort.n, -1.0) if y.start is None else y.start
+    times, events = np.unique(y.time[y.event], return_counts=True)
+    at_risk = np.searchsorted(np.sort(start), times) - np.searchsorted(np.sort(y.time), times)
+    hazard = np.concatenate([[0], np.cumsum(events / at_risk)])
+    expected = hazard[np.searchsorted(times, y.time, "right")]
+    return y.event - expected + hazard[np.searchsorted(times, start, "right")]

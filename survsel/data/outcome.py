@@ -1,0 +1,309 @@
+"""The outcome: which values are events, how long follow-up was, and which family fits it."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from survsel.data.cohort import Outcome
+from survsel.data.columns import Cells, rows_where
+from survsel.data.dates import day
+from survsel.data.findings import Finding, counted, listing
+from survsel.data.roles import read_column
+from survsel.data.spelling import YES_NO, fold
+from survsel.data.table import Table
+from survsel.errors import InputError
+
+if TYPE_CHECKING:
+    from survsel.settings import Settings
+
+_NOT_AN_EVENT = {"no", "alive", "censored", "living", "survived", "control", "存活", "生存"}
+
+
+@dataclass(eq=False)
+class Response:
+    """The outcome of every row of a table, NaN where it is missing."""
+
+    family: str
+    outcome: Outcome
+    y: np.ndarray  # for Cox, 0 censored, 1 event, 2 competing event
+    time: np.ndarray | None = None
+    start: np.ndarray | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def columns(self) -> list[str]:
+        o = self.outcome
+        return [name for name in (o.time, o.event, o.origin, o.start, o.outcome) if name]
+
+    @property
+    def missing(self) -> np.ndarray:
+        return np.isnan(sum((a for a in (self.time, self.start) if a is not None), self.y))
+
+    def take(self, rows: np.ndarray) -> "Response":
+        time, start = (None if a is None else a[rows] for a in (self.time, self.start))
+        return replace(self, y=self.y[rows], time=time, start=start)
+
+
+def hints(settings: "Settings") -> list[str]:
+    return [name for name in (settings.time, settings.event, settings.outcome) if name]
+
+
+def read_response(table: Table, settings: "Settings", like: Outcome | None = None) -> Response:
+    """Read the outcome. A validation file is read `like` the training one."""
+    if settings.outcome is None and (settings.time is None or settings.event is None):
+        raise InputError(
+            "Name the outcome: --time and --event for survival, or --outcome for any other. "
+            "`survsel inspect` lists the likely columns."
+        )
+    named = {
+        key: table.resolve(name, f"--{key}")
+        for key in ("time", "event", "origin", "start", "outcome", "weights")
+        if (name := getattr(settings, key)) is not None
+    }
+    for first, name in named.items():
+        if second := next((key for key in named if key != first and named[key] == name), None):
+            raise InputError(f"Column '{name}' cannot be both --{first} and --{second}.")
+    outcome = Outcome(**named)  # type: ignore[arg-type]
+    cells = Cells(table, named.get("event") or named["outcome"], settings.na)
+    if not cells.known:
+        raise InputError(f"The outcome column '{cells.name}' is empty. Name another column.")
+    family = "cox" if outcome.time else settings.family or _family(cells, settings)
+    if family in ("cox", "binomial"):
+        response = _events(cells, family, outcome, settings, like)
+    else:
+        response = _measured(cells, family, outcome)
+    if family == "cox":
+        _add_follow_up(response, table, settings)
+    return response
+
+
+def _family(cells: Cells, settings: "Settings") -> str:
+    if settings.exposure is not None:
+        return "poisson"
+    column = read_column(cells, as_is=True)
+    count = len({cells.keys[i] for i in cells.known})
+    if settings.event_value or count == 2 or column.role in ("yes/no", "category"):
+        return "binomial"
+    values = cells.numbers().values
+    if count == 1 or (count > 5 and ((values % 1 > 0) | (values < 0)).any()):
+        return "gaussian"
+    held = _value_counts(cells) if count <= 8 else "only whole numbers"
+    raise InputError(
+        f"The outcome '{cells.name}' holds {held}, which does not settle the model. Give --family "
+        "poisson for counts, --family gaussian for a measurement, or --event-value to make it "
+        "yes/no."
+    )
+
+
+def _measured(cells: Cells, family: str, outcome: Outcome) -> Response:
+    column = cells.numbers()
+    name, y = column.name, column.values
+    response = Response(family, outcome, y)
+    if family == "poisson" and (y < 0).any():
+        raise InputError(
+            f"The outcome '{name}' is negative {rows_where(cells.table, y < 0, y)}, so it is not "
+            "a count. Correct it, declare a missing code with --na, or give --family gaussian."
+        )
+    if family == "poisson" and (y % 1 > 0).any():
+        message = (
+            f"'{name}' is not whole counts. The Poisson fit is still valid for its mean; if it is "
+            "a rate, give the count as the outcome and the time at risk as --exposure."
+        )
+        response.findings.append(Finding("non_integer_counts", (name,), message))
+    _note_limits(response, name, column.at_limit)
+    return response
+
+
+def _note_limits(response: Response, name: str, count: int) -> None:
+    if count:
+        message = (
+            f"The outcome '{name}' is written as a limit (with < or >) in {counted(count, 'row')}. "
+            "The limit was read as the value."
+        )
+        response.findings.append(Finding("detection_limit", (name,), message))
+
+
+def _value_counts(cells: Cells) -> str:
+    column = cells.levels()
+    counts = np.bincount(column.values[~np.isnan(column.values)].astype(int))
+    shown = [f"'{v}' ({counted(n, 'row')})" for v, n in zip(column.levels, counts, strict=True)]
+    return listing(shown, 12, quote=False)
+
+
+def _events(
+    cells: Cells, family: str, outcome: Outcome, settings: "Settings", like: Outcome | None
+) -> Response:
+    name = cells.name
+    competing = _matching(cells, settings.competing, "--competing", strict=like is None)
+    rest = [i for i in cells.known if i not in competing]
+    flags = _flags(cells, rest)
+    if like is not None:
+        events = _events_like(cells, like, rest, flags, settings)
+    elif settings.event_value:
+        events = _matching(cells, settings.event_value, "--event-value", strict=True)
+    elif flags is not None:
+        events = [i for i in rest if flags[i]]
+    else:
+        also = " and --competing for a competing one" if family == "cox" else ""
+        raise InputError(
+            f"Column '{name}' holds {_value_counts(cells)}. Say which means the event with "
+            f"--event-value (repeat it for several){also}."
+        )
+    others = [i for i in rest if i not in events]
+    y = cells.spread(
+        dict.fromkeys(others, 0) | dict.fromkeys(competing, 2) | dict.fromkeys(events, 1)
+    )
+
+    def spelled(which: list[int]) -> tuple[str, ...]:
+        return tuple(sorted({cells.keys[i]: cells.texts[i] for i in reversed(which)}.values()))
+
+    outcome = replace(outcome, event_values=spelled(events), other_values=spelled(others))
+    response = Response(family, replace(outcome, competing_values=spelled(competing)), y)
+    if len(outcome.other_values) > 1 and flags is None:
+        treated = "censored" if family == "cox" else "no event"
+        message = (
+            f"In '{name}', the event is {listing(outcome.event_values)}; "
+            f"{listing(outcome.other_values)} were treated as {treated}."
+        )
+        if family == "cox":
+            message += " If one of them is a competing event, name it with --competing."
+        response.findings.append(Finding("other_outcomes", (name,), message))
+    return response
+
+
+def _flags(cells: Cells, which: list[int]) -> dict[int, float] | None:
+    """0 or 1 for each cell, if its labels or its codes are 0/1, true/false or yes/no."""
+    if all(cells.keys[i] in YES_NO for i in which):
+        return {i: YES_NO[cells.keys[i]] for i in which}
+    codes = {i: YES_NO.get(fold(cells.raw[i])) for i in which}
+    # A file that labels its 1 "Alive" has said that the usual reading is wrong.
+    if None in codes.values() or any(codes[i] and cells.keys[i] in _NOT_AN_EVENT for i in which):
+        return None
+    return {i: code or 0.0 for i, code in codes.items()}
+
+
+def _matching(cells: Cells, values: tuple[str, ...], option: str, *, strict: bool) -> list[int]:
+    found: list[int] = []
+    for value in values:
+        key = fold(value)
+        matches = [i for i in cells.present if key in (cells.keys[i], fold(cells.raw[i]))]
+        if key in YES_NO and (flags := _flags(cells, cells.known)) is not None:
+            matches = matches or [i for i, flag in flags.items() if flag == YES_NO[key]]
+        if strict and not matches:
+            raise InputError(
+                f"Column '{cells.name}' never has the value '{value}' ({option}). It holds "
+                f"{_value_counts(cells)}."
+            )
+        found += matches
+    return found
+
+
+def _events_like(
+    cells: Cells,
+    like: Outcome,
+    rest: list[int],
+    flags: dict[int, float] | None,
+    settings: "Settings",
+) -> list[int]:
+    """A value that training never saw is refused: it may be another coding of the event."""
+    if flags is not None and not settings.event_value:
+        return [i for i in rest if flags[i]]
+    events = _matching(cells, like.event_values + settings.event_value, "", strict=False)
+    others = _matching(cells, like.other_values, "", strict=False)
+    if unseen := [i for i in rest if i not in events + others]:
+        raise InputError(
+            f"Column '{cells.name}' has a value that the training file does not have "
+            f"{cells.where(unseen)}. Code it the same way: {listing(like.event_values)} for the "
+            f"event, otherwise {listing(like.other_values)}."
+        )
+    return events
+
+
+def _add_follow_up(response: Response, table: Table, settings: "Settings") -> None:
+    outcome = response.outcome
+    assert outcome.time is not None
+    time = response.time = _elapsed(response, table, outcome.time, settings)
+    untimed, censored = np.isnan(time), response.y == 0
+    for group, who in ((censored, "without"), (response.y == 1, "with")):
+        if group.any() and untimed[group].mean() > 0.9 and untimed[~group].mean() < 0.5:
+            raise InputError(
+                f"Column '{outcome.time}' is empty for the patients {who} the event, "
+                f"{rows_where(table, untimed & group)}. Give each patient the end of their "
+                "follow-up: the event, or the last contact."
+            )
+    if outcome.start is not None:
+        start = response.start = _elapsed(response, table, outcome.start, settings)
+        if (start >= time).any():
+            raise InputError(
+                f"Column '{outcome.start}' (--start) is not before '{outcome.time}' "
+                f"{rows_where(table, start >= time, start)}. Each row is at risk over "
+                "(start, stop], so correct or remove those rows."
+            )
+    if zeros := int(((time == 0) & ~response.missing).sum()):
+        message = (
+            f"'{outcome.time}' gives a follow-up of zero in {counted(zeros, 'row')}. They were "
+            "kept, and count as at risk at time zero."
+        )
+        response.findings.append(Finding("zero_time", (outcome.time,), message))
+
+
+def _elapsed(response: Response, table: Table, name: str, settings: "Settings") -> np.ndarray:
+    """A duration as it stands, or the days from the origin to a date."""
+    cells, origin = Cells(table, name, settings.na), response.outcome.origin
+    if origin is None:
+        if read_column(cells).role == "date":
+            raise InputError(
+                f"Column '{name}' holds dates. Name the date on which follow-up began with "
+                "--origin, or give a duration."
+            )
+        column = cells.numbers()
+        time, wrong = column.values, "negative"
+        _note_limits(response, name, column.at_limit)
+    else:
+        pair = [cells, Cells(table, origin, settings.na)]
+        dated = any(
+            np.nanmax(c.plain, initial=0) > 1e7
+            if c.plain is not None
+            else any(day(c.raw[i]) for i in c.known)
+            for c in pair
+        )
+        end, begin = ((c.dates() if dated else c.numbers()).values for c in pair)
+        # Rounded, so that equal durations tie exactly whatever the clock times were.
+        time, wrong = np.round(end - begin, 8), f"before '{origin}'"
+    if (time < 0).any():
+        raise InputError(
+            f"Column '{name}' is {wrong} {rows_where(table, time < 0, time)}. Correct the "
+            "follow-up times, remove those rows, or declare a missing code with --na."
+        )
+    return time
+
+
+def check_informative(response: Response, vouched: set[str]) -> None:
+    """Refuse an outcome from which nothing can be learned."""
+    outcome, y = response.outcome, response.y
+    name = outcome.event or outcome.outcome
+    if response.family in ("cox", "binomial"):
+        events, others = int((y == 1).sum()), int((y != 1).sum())
+        if events < 3:
+            raise InputError(
+                f"Column '{name}' has {counted(events, 'event') if events else 'no events'} among "
+                f"{counted(len(y), 'row')}, and a model needs at least 3. Check how the event is "
+                "coded (--event-value)."
+            )
+        if response.family == "binomial" and others < 3:
+            raise InputError(
+                f"Column '{name}' has {counted(others, 'row')} without the event, and a model "
+                "needs at least 3. If an empty cell means no, fill it with 0."
+            )
+        if not others and name not in vouched:
+            raise InputError(
+                f"Column '{name}' is the same for everyone: all {events:,} had the event. If an "
+                f"empty cell means censored, fill it with 0. If nobody was, give --as-is '{name}'."
+            )
+    varying = y if response.time is None else response.time
+    if varying.min() == varying.max():
+        raise InputError(
+            f"Column '{outcome.time or name}' is the same for everyone ({varying[0]:g}), so there "
+            "is nothing to predict. Name another column as the outcome."
+        )

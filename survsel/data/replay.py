@@ -1,0 +1,210 @@
+"""Read new patients the way that the training rows were read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from survsel.data import checks, structure
+from survsel.data.assemble import Rows, coded_outcome, stack
+from survsel.data.candidates import log_problem
+from survsel.data.cohort import Cohort, Source
+from survsel.data.columns import Cells, Column, rows_where
+from survsel.data.design import Design
+from survsel.data.findings import listing
+from survsel.data.outcome import check_informative, hints, read_response
+from survsel.data.read import read_table
+from survsel.data.roles import names_patient, read_column
+from survsel.data.schema import Schema, Variable
+from survsel.data.spelling import UNKNOWN, YES_NO, fold, tidy
+from survsel.data.table import Table, as_list
+from survsel.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    from survsel.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """Raw new rows, coded by a stored design."""
+
+    matrix: np.ndarray  # (n, design columns)
+    imputed: np.ndarray  # (n, variables) bool: the cell was missing
+    out_of_range: np.ndarray  # (n, variables) bool: a number outside the training range
+    strata: np.ndarray | None  # text labels, if the design has strata
+    offset: np.ndarray | None  # log exposure, if the design has an exposure
+    identifiers: pd.DataFrame  # identifier columns as written; index: the DataFrame's, or file rows
+    source: Source
+
+
+def replay(
+    design: Design,
+    source: Any,
+    *,
+    sheet: str | int | None = None,
+    header_row: int | None = None,
+    encoding: str | None = None,
+    na: Iterable[str] = (),
+) -> NewRows:
+    """Code a file or DataFrame by column name. Unseen levels and absent columns are refused."""
+    schema, na = design.schema, (*design.schema.na, *na)
+    needed = [*schema.names, *(v.name for v in schema.strata), *filter(None, [schema.exposure])]
+    table = read_table(source, hints=needed, sheet=sheet, header_row=header_row, encoding=encoding)
+    if absent := [name for name in needed if table.find(name) is None]:
+        raise InputError(_lacks(table, absent))
+    values = stack([_values(table, variable, na) for variable in schema.variables], len(table.rows))
+    strata = [_values(table, variable, na, "stratum") for variable in schema.strata]
+    offset = None
+    required = dict(zip(needed[len(schema.names) :], strata, strict=False))
+    if schema.exposure:
+        cells = Cells(table, table.resolve(schema.exposure, "--exposure"), na)
+        offset = required[schema.exposure] = structure.read_offset(cells)
+    for name, column in required.items():
+        if np.isnan(column).any():
+            raise InputError(
+                f"Column '{name}' is empty {rows_where(table, np.isnan(column))}, and a stratum "
+                "or exposure cannot be imputed. Fill it in, or remove those rows."
+            )
+    numeric = np.array([variable.kind == "number" for variable in schema.variables], dtype=bool)
+    index = source.index if isinstance(source, pd.DataFrame) else pd.Index(table.rows, name="row")
+    return NewRows(
+        matrix=design.encode(values),
+        imputed=np.isnan(values),
+        out_of_range=numeric & ((values < design.low) | (values > design.high)),
+        strata=structure.stratum_labels(schema.strata, strata),
+        offset=offset,
+        identifiers=pd.DataFrame(_identifiers(table, schema, needed, index.names), index=index),
+        source=table.source,
+    )
+
+
+def _identifiers(
+    table: Table, schema: Schema, needed: list[str], indexed: list[Any]
+) -> dict[str, Any]:
+    """The columns that say whose row it is, as they were written."""
+    named = {table.find(name) for name in (*schema.identifiers, *filter(None, [schema.id]))}
+    taken = {table.find(name) for name in needed} | set(indexed)
+    found = {}
+    for j, (name, cells) in enumerate(table.cells.items()):
+        if name in taken:
+            continue
+        likely = j < 10 and read_column(Cells(table, name)).role == "identifier"
+        if likely or name in named or names_patient(name):
+            whole = isinstance(cells, np.ndarray) and cells.dtype.kind in "iu"
+            found[name] = cells if whole else [tidy(cell) for cell in as_list(cells)]
+    return found
+
+
+def _lacks(table: Table, names: list[str]) -> str:
+    return (
+        f"{table.source.name} has no column {listing(names)}, which the model needs."
+        f"{suggestion(names[0], table.cells)}"
+    )
+
+
+def _values(table: Table, variable: Variable, na: Iterable[str], noun: str = "level") -> np.ndarray:
+    """A variable's values in a new table, in the training coding."""
+    name = table.find(variable.name)
+    if name is None:
+        raise InputError(_lacks(table, [variable.name]))
+    cells = Cells(table, name, na)
+    if variable.kind != "number":
+        return _codes(cells, variable, noun)
+    column = cells.dates() if variable.date else cells.numbers()
+    if column.unit and variable.unit and fold(column.unit) != fold(variable.unit):
+        raise InputError(
+            f"Column '{name}' is in {column.unit}, but the model was fitted in {variable.unit}. "
+            "Convert it."
+        )
+    if variable.log and (problem := log_problem(table, name, column.values, True)):
+        raise InputError(problem)
+    return column.values
+
+
+def _codes(cells: Cells, variable: Variable, noun: str) -> np.ndarray:
+    exact = {level: code for code, level in enumerate(variable.levels)}
+    folded: dict[str, float] = {fold(level): code for level, code in exact.items()}
+    if len(folded) < len(exact):  # the user kept Aa and aa apart
+        folded = {}
+    if all(key in YES_NO for key in folded):
+        by_flag = {YES_NO[key]: code for key, code in folded.items()}
+        folded = {key: by_flag[flag] for key, flag in YES_NO.items() if flag in by_flag} | folded
+    codes = {
+        i: exact.get(cells.texts[i], folded.get(cells.keys[i], folded.get(fold(cells.raw[i]))))
+        for i in cells.present
+    }
+    if unseen := [i for i, code in codes.items() if code is None and cells.keys[i] not in UNKNOWN]:
+        raise InputError(
+            f"Column '{cells.name}' has a {noun} that the model never saw {cells.where(unseen)}. "
+            f"It knows {listing(variable.levels, 12)}. Correct the value, or remove those rows."
+        )
+    return cells.spread({i: code for i, code in codes.items() if code is not None})
+
+
+def read_validation(source: Any, training: Cohort, settings: "Settings") -> Cohort:
+    """An external cohort with the candidates that it has, coded like `training`.
+
+    Call it before the long work. Once the selection is known, `require(cohort, selected)`
+    refuses a selected variable that it lacks; `design.subset(selected).matrix(cohort)` codes it.
+    """
+    try:
+        table = read_table(source, hints=hints(settings), encoding=settings.encoding)
+        return _validation(table, training, settings)
+    except InputError as error:
+        raise InputError(f"In the --validate file: {error}") from None
+
+
+def _validation(table: Table, training: Cohort, settings: "Settings") -> Cohort:
+    schema = training.schema
+    weights = settings.weights and table.find(settings.weights)
+    settings = replace(settings, family=training.family, weights=weights)
+    response = read_response(table, settings, like=training.outcome)
+    rows = Rows.of(table, response, schema)
+    strata = [_values(table, variable, schema.na, "stratum") for variable in schema.strata]
+    for variable, codes in zip(schema.strata, strata, strict=True):
+        rows.leave_out(np.isnan(codes), "no stratum", [variable.name])
+    rows.require_enough()
+    vouched = {name for name in map(table.find, settings.as_is) if name}
+    check_informative(response.take(rows.used), vouched)
+    if refusals := coded_outcome(response.take(rows.used), vouched):
+        raise InputError(refusals[0])
+    labels = structure.stratum_labels(schema.strata, [codes[rows.used] for codes in strata])
+    seen = [] if training.strata is None else training.strata
+    if labels is not None and (unseen := np.setdiff1d(labels, seen).tolist()):
+        raise InputError(f"The training rows have no stratum {listing(unseen)}.")
+
+    usable, unusable = {}, {}
+    for variable in schema.variables:
+        try:
+            values = _values(table, variable, schema.na)[rows.used]
+            _check_recorded(Column(variable.name, variable.kind, values), table, vouched)
+            usable[variable] = values
+        except InputError as error:
+            unusable[variable.name] = f"In the --validate file: {error}"
+    return replace(
+        training,
+        values=stack(list(usable.values()), int(rows.used.sum())),
+        schema=replace(schema, variables=tuple(usable)),
+        source=table.source,
+        findings=(*table.findings, *response.findings, *rows.findings),
+        strata=labels,
+        unusable=unusable,
+        **rows.arrays(settings),
+    )
+
+
+def _check_recorded(column: Column, table: Table, vouched: set[str]) -> None:
+    """Refuse a column that would validate the model on imputed values or on missing codes."""
+    if np.isnan(column.values).all():
+        raise InputError(f"Column '{column.name}', which the model needs, is empty.")
+    if table.find(column.name) not in vouched:
+        for _, refusal in checks.missing_codes([column], checks.Profile.of([column.values])):
+            raise InputError(refusal)
+
+
+def require(validation: Cohort, variables: Iterable[str]) -> None:
+    """Refuse a validation cohort that cannot supply these variables."""
+    if reasons := [validation.unusable[name] for name in variables if name in validation.unusable]:
+        raise InputError("\n".join(reasons[:10]))

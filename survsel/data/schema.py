@@ -1,0 +1,95 @@
+"""What a cohort's variables are, and which design columns they make. No row's values are here."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One candidate predictor. Its values are numbers, 0/1, or positions in `levels`."""
+
+    name: str
+    kind: Literal["number", "yes/no", "category"]
+    levels: tuple[str, ...] = ()  # ("no", "yes") for yes/no; empty for a number
+    log: bool = False  # the design takes its natural logarithm; stored values are untransformed
+    date: bool = False  # a number that counts days since 1970-01-01
+    unit: str = ""  # typed beside each number in the training file, such as "mg"
+
+    @property
+    def coded_levels(self) -> range:
+        """A category's levels that get a column: the second of two, otherwise all."""
+        count = len(self.levels) if self.kind == "category" else 0
+        return range(1, 2) if count == 2 else range(count)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Names of its design columns: `age`, `log(bili)`, `smoker`, `sex=Male`."""
+        if self.kind == "category":
+            return tuple(f"{self.name}={self.levels[code]}" for code in self.coded_levels)
+        return (f"log({self.name})" if self.log else self.name,)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The variables, and all else that reading new rows needs. Every resample shares one."""
+
+    variables: tuple[Variable, ...]
+    strata: tuple[Variable, ...] = ()  # categories whose combination labels a stratum
+    exposure: str | None = None  # the column whose logarithm is the offset
+    id: str | None = None  # the column that names the patient
+    na: tuple[str, ...] = ()  # declared missing codes, as VALUE or COLUMN=VALUE
+    identifiers: tuple[str, ...] = ()  # columns left out as such, to copy beside predictions
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.variables)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(column for variable in self.variables for column in variable.columns)
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """For each design column, the position of its variable."""
+        widths = [len(variable.columns) for variable in self.variables]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @cached_property
+    def level(self) -> np.ndarray:
+        """For each design column, the code of the level that it marks, or -1."""
+        codes = [code for variable in self.variables for code in variable.coded_levels or [-1]]
+        return np.array(codes, dtype=int)
+
+    @cached_property
+    def logged(self) -> np.ndarray:
+        """Which design columns are logarithms."""
+        return np.array([variable.log for variable in self.variables], dtype=bool)[self.owner]
+
+    @cached_property
+    def indicator(self) -> np.ndarray:
+        """Which design columns are 0/1: yes/no variables and levels."""
+        return np.array([v.kind != "number" for v in self.variables], dtype=bool)[self.owner]
+
+    def to_dict(self) -> dict[str, Any]:
+        def plain(variables: tuple[Variable, ...]) -> list[dict[str, Any]]:
+            return [asdict(v) | {"levels": list(v.levels)} for v in variables]
+
+        return {
+            "variables": plain(self.variables),
+            "strata": plain(self.strata),
+            "exposure": self.exposure,
+            "id": self.id,
+            "na": list(self.na),
+            "identifiers": list(self.identifiers),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Schema":
+        def typed(key: str) -> tuple[Variable, ...]:
+            return tuple(Variable(**v | {"levels": tuple(v["levels"])}) for v in stored[key])
+
+        lists = {key: tuple(stored[key]) for key in ("na", "identifiers")}
+        return cls(typed("variables"), typed("strata"), stored["exposure"], stored["id"], **lists)
