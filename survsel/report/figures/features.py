@@ -1,0 +1,157 @@
+"""Figures of the features' effects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from survsel.report import text
+from survsel.report.canvas import BLUE, GREY, INK, RED, drawing
+from survsel.report.figures import parts
+from survsel.report.wording import Wording
+
+if TYPE_CHECKING:
+    from survsel.analysis.result import Analysis
+
+MOST_BARS = 20
+
+
+def effects(result: Analysis, ax: Axes | None = None) -> Axes:
+    """Signed bars of the strongest coefficients per SD: blue raises the outcome, red lowers it.
+
+    A hatched bar belongs to a feature that is not stable.
+    """
+    wording = Wording(result)
+    terms = [(t, f) for f in result.features.values() for t in f.terms if t.coefficient]
+    terms = sorted(terms, key=lambda pair: -abs(pair[0].per_sd))[:MOST_BARS]
+    parts.required(terms, result, "effects: no feature was selected")
+    labels = parts.row_labels([wording.column(term.column) for term, _ in terms])
+    with drawing(ax, parts.rows_size(labels)) as ax:
+        values = [term.per_sd for term, _ in terms]
+        shaky = [f.stable is False and not f.always and wording.selects for _, f in terms]
+        for row, (value, unstable) in enumerate(zip(values, shaky, strict=True)):
+            colour = BLUE if value > 0 else RED
+            fill, hatch = ("white", "//////") if unstable else (colour, None)
+            ax.barh(row, value, 0.66, facecolor=fill, edgecolor=colour, hatch=hatch, lw=0.8)
+            ax.annotate(
+                ("+" if value > 0 else "") + text.significant(value, 2),
+                (value, row),
+                (4 if value > 0 else -4, 0),
+                textcoords="offset points",
+                ha="left" if value > 0 else "right",
+                va="center",
+                fontsize=8,
+            )
+        low, high = min(0, *values), max(0, *values)
+        room = 0.22 * (high - low)
+        ax.set_xlim(low - (room if low else 0.02 * room), high + (room if high else 0.02 * room))
+        ax.axvline(0, color=INK, lw=0.8)
+        parts.name_rows(ax, labels)
+        ax.locator_params(axis="x", nbins=6)
+        ax.set_xlabel(
+            f"{text.capital(wording.link)} per SD (right of 0: higher {wording.quantity})"
+        )
+        if any(shaky):
+            from matplotlib.patches import Patch
+
+            solid = Patch(facecolor=GREY, edgecolor=GREY, label="Stable")
+            hatched = Patch(facecolor="white", edgecolor=GREY, hatch="//////", label="Not stable")
+            parts.legend_above(ax, 2, handles=[hatched] if all(shaky) else [solid, hatched])
+    return ax
+
+
+@dataclass(frozen=True)
+class _Row:
+    label: str
+    estimate: float
+    low: float
+    high: float
+    penalized: float
+
+
+def forest_rows(result: Analysis, refit: bool = False) -> list[_Row]:
+    """The selected features that have an interval: numbers per SD, others against a reference."""
+    table = result.comparison.refit if refit else result.inference
+    found = {effect.column: effect for effect in table.effects} if table else {}
+    wording, coefficients, rows = Wording(result), result.coefficients, []
+    for feature in (result.features[name] for name in result.selected):
+        for term in feature.terms:
+            effect = found.get(term.column)
+            if not (effect and text.known(effect.estimate)):
+                continue
+            if effect.low is None or effect.high is None:
+                continue
+            label, step = wording.column(term.column), 1.0
+            if feature.variable.kind == "number":
+                label, step = f"{label}, per SD", term.sd
+            elif effect.reference is not None:
+                label += f" vs {wording.owners[effect.reference][1]}"
+            penalized = term.coefficient - coefficients.get(effect.reference or "", 0.0)
+            sizes = (step * x for x in (effect.estimate, effect.low, effect.high, penalized))
+            rows.append(_Row(label, *sizes))
+    return rows
+
+
+def forest(result: Analysis, ax: Axes | None = None, *, refit: bool = False) -> Axes:
+    """Debiased effects of the selected features with 95% intervals, and the penalized estimates.
+
+    With `refit`, the conventional unpenalized refit, whose intervals ignore the selection.
+    """
+    wording = Wording(result)
+    rows = forest_rows(result, refit)[: parts.MOST_ROWS]
+    parts.required(rows, result, "a forest plot", "refit" if refit else "inference")
+    labels = parts.row_labels([row.label for row in rows], 30)
+    with drawing(ax, parts.rows_size(labels)) as ax:
+        values = np.array([[r.estimate, r.low, r.high, r.penalized] for r in rows])
+        # One wild interval must not squash the rest: it runs off the edge, under an arrowhead.
+        reach = max(4.6, 1.1 * np.abs(values[:, 3]).max()) if wording.ratios else np.inf
+        inside = values.clip(-reach, reach)
+        estimate, low, high, penalized = (np.exp(inside) if wording.ratios else inside).T
+        y = np.arange(len(rows))
+        ax.hlines(y, low, high, color=INK, lw=1.1)
+        for beyond, end, marker in (
+            (values[:, 1] < -reach, low, "<"),
+            (values[:, 2] > reach, high, ">"),
+        ):
+            ax.plot(end[beyond], y[beyond], marker, color=INK, ms=4)
+        name = "Refit, ignoring selection" if refit else "Debiased"
+        within = inside[:, 0] == values[:, 0]
+        ax.plot(estimate[within], y[within], "s", color=BLUE, ms=5, label=f"{name} (95% CI)")
+        hollow: dict[str, Any] = {"mfc": "white", "mec": INK, "mew": 0.8, "ms": 3.8}
+        ax.plot(penalized, y, "o", label="Penalized", **hollow)
+        ax.axvline(1 if wording.ratios else 0, color=GREY, lw=0.8, ls=(0, (3, 2)), zorder=0)
+        if wording.ratios:
+            least, most = min(inside.min(), 0), max(inside.max(), 0)
+            pad = 0.05 * (most - least)
+            parts.ratio_axis(ax, np.exp(least - pad), np.exp(most + pad))
+        else:
+            ax.locator_params(axis="x", nbins=5)
+        parts.name_rows(ax, labels)
+        parts.beside_rows(ax, [wording.effect_cell(r.estimate, r.low, r.high).text for r in rows])
+        ax.set_xlabel(text.capital(wording.effect) + (" (log scale)" if wording.ratios else ""))
+        parts.legend_above(ax, 2, handlelength=1)
+    return ax
+
+
+def _column_labels(result: Analysis) -> dict[str, str]:
+    wording = Wording(result)
+    return {column: wording.column(column) for column in wording.owners}
+
+
+def scores(result: Analysis, ax: Axes | None = None) -> Axes:
+    """Each feature's score against ±λ: why it is in or out, and how near it came."""
+    from survsel.report.readings import plot_scores
+
+    explanation = parts.required(result.explanation, result, "scores", "explanation")
+    return plot_scores(explanation, ax, labels=_column_labels(result))
+
+
+def posterior(result: Analysis, ax: Axes | None = None) -> Axes:
+    """The Bayesian lasso's medians and credible intervals, beside the penalized estimates."""
+    from survsel.report.readings import plot_posterior
+
+    drawn = parts.required(result.posterior, result, "a posterior (bayes=True)", "posterior")
+    return plot_posterior(drawn, ax, labels=_column_labels(result))

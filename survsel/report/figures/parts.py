@@ -1,0 +1,124 @@
+"""Pieces that several figures share: rows of names, labelled curves, ratio axes and legends."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+
+from survsel.errors import InputError
+from survsel.report import text
+from survsel.report.blocks import PAGE_WIDTH
+from survsel.report.canvas import INK, line_style
+from survsel.report.nomogram import round_ratios, round_values
+
+if TYPE_CHECKING:
+    from survsel.analysis.result import Analysis
+
+T = TypeVar("T")
+MOST_ROWS = 25
+MOST_LABELLED = 14
+
+
+def required(part: T | None, analysis: Analysis, figure: str, *keys: str) -> T:
+    """`part`, or an error that says why the result lacks it."""
+    if part:
+        return part
+    reasons = [analysis.omitted[key] for key in keys if key in analysis.omitted]
+    raise InputError(" ".join([f"This result has nothing to draw for {figure}.", *reasons]))
+
+
+def row_labels(names: Sequence[str], room: int = 34) -> list[str]:
+    return [text.wrap(name, room) for name in names]
+
+
+def rows_size(labels: Sequence[str], margin: float = 0.9) -> tuple[float, float]:
+    pitch = 0.32 if any("\n" in label for label in labels) else 0.23
+    return PAGE_WIDTH, margin + pitch * max(len(labels), 2)
+
+
+def name_rows(ax: Axes, labels: Sequence[str]) -> None:
+    """Name rows 0, 1, ... from the top."""
+    ax.set_yticks(range(len(labels)), labels, linespacing=1.05)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+
+
+def beside_rows(ax: Axes, values: Sequence[str]) -> None:
+    """A column of text to the right of the rows."""
+    for row, value in enumerate(values):
+        ax.text(1.02, row, value, transform=ax.get_yaxis_transform(), va="center", fontsize=8)
+
+
+def legend_above(ax: Axes, columns: int, lift: float = 0.0, **options: Any) -> None:
+    ax.legend(
+        loc="lower right",
+        bbox_to_anchor=(1, 1 + lift),
+        ncols=columns,
+        borderaxespad=0.2,
+        columnspacing=1.2,
+        **options,
+    )
+
+
+def ratio_axis(ax: Axes, low: float, high: float, reverse: bool = False) -> None:
+    """A logarithmic x axis with plain round numbers on it."""
+    ticks = [tick for tick in round_ratios(low, high) if low <= tick <= high]
+    if len(ticks) < 4 and high / low < 8:
+        ticks = [tick for tick in round_values(low, high, 5) if low <= tick <= high]
+    elif len(ticks) > 8:
+        ticks = [tick for tick in ticks if f"{tick:e}".startswith("1")]
+        ticks = ticks[:: 1 + len(ticks) // 7]
+    ax.set_xscale("log")
+    ax.set_xlim((high, low) if reverse else (low, high))
+    ax.xaxis.set_major_locator(FixedLocator(ticks))
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: text.compact(value)))
+
+
+def lambda_axis(ax: Axes, lambdas: np.ndarray, pad: float = 1.0) -> None:
+    low, high = float(lambdas.min()), float(lambdas.max())
+    pad = pad if high > low else 2.0
+    ratio_axis(ax, low / pad, high * pad, reverse=True)
+    ax.set_xlabel("Penalty λ (log scale; weaker to the right)")
+
+
+def _spread(wanted: np.ndarray, gap: float) -> np.ndarray:
+    """Heights in [0, 1], at least `gap` apart and as near as possible to those wanted."""
+    from scipy.optimize import isotonic_regression
+
+    order = np.argsort(wanted, kind="stable")
+    steps = gap * np.arange(len(wanted))
+    placed = np.empty(len(wanted))
+    placed[order] = steps + isotonic_regression(wanted[order] - steps).x.clip(0, 1 - steps[-1])
+    return placed
+
+
+def labelled_curves(
+    ax: Axes, x: np.ndarray, named: np.ndarray, names: Sequence[str], others: np.ndarray
+) -> None:
+    """Curves (one a column) that are named where they end on the right, over grey ones.
+
+    The limits of y must be set already.
+    """
+    segments = [np.column_stack([x, curve]) for curve in others.T]
+    ax.add_collection(LineCollection(segments, colors="#c3c9d1", linewidths=0.6), autolim=False)
+    if not names:
+        return
+    labels = [text.wrap(name, 30, 2 if len(names) <= 8 else 1) for name in names]
+    gap = 0.1 if any("\n" in label for label in labels) else 0.056
+    bottom, top = ax.get_ylim()
+    ends = (named[-1] - bottom) / (top - bottom)
+    for index, (label, end, height) in enumerate(
+        zip(labels, ends, _spread(ends, gap), strict=True)
+    ):
+        style = line_style(index)
+        ax.plot(x, named[:, index], **style)
+        leader: dict[str, Any] = {"transform": ax.transAxes, "clip_on": False, "in_layout": False}
+        ax.plot([1, 1.045, 1.06], [end, height, height], color=style["color"], lw=0.6, **leader)
+        ax.text(1.07, height, label, transform=ax.transAxes, va="center", fontsize=8, color=INK)

@@ -1,0 +1,194 @@
+"""Figures of how well the model predicts patients that it has not seen."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, PercentFormatter
+
+from survsel.report import text
+from survsel.report.blocks import HALF_WIDTH, PAGE_WIDTH
+from survsel.report.canvas import BLUE, GREY, INK, MARKERS, drawing, line_style
+from survsel.report.figures import parts
+from survsel.report.wording import Wording
+
+if TYPE_CHECKING:
+    from survsel.analysis.result import Analysis, Curves
+
+_REFERENCE: dict[str, Any] = {"color": GREY, "lw": 0.7, "zorder": 1}
+
+
+def _curves(result: Analysis, external: bool) -> Curves:
+    if external:
+        return parts.required(result.external, result, "external validation").curves
+    return result.performance.curves
+
+
+def _square(entries: int) -> tuple[float, float]:
+    return HALF_WIDTH, 3.05 + 0.17 * entries
+
+
+def _legend_below(ax: Axes, columns: int = 1) -> None:
+    from matplotlib.transforms import ScaledTranslation
+
+    below = ax.transAxes + ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
+    ax.legend(
+        loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=columns,
+        borderaxespad=0.1, borderpad=0.1, labelspacing=0.3, columnspacing=1,
+    )  # fmt: skip
+
+
+def _when(wording: Wording, horizon: float | None, otherwise: str) -> str:
+    return otherwise if horizon is None else text.wrap(f"At {wording.time(horizon)}", 26, 1)
+
+
+def roc(result: Analysis, ax: Axes | None = None, *, external: bool = False) -> Axes:
+    """The ROC curve, at each horizon for survival. `external` draws the test patients'."""
+    curves = parts.required(_curves(result, external).roc, result, "ROC", "roc", "validation")
+    wording = Wording(result)
+    with drawing(ax, _square(len(curves))) as ax:
+        ax.plot([0, 1], [0, 1], **_REFERENCE)
+        for index, curve in enumerate(curves):
+            name = f"{_when(wording, curve.horizon, 'Model')}: AUC {text.fixed(curve.auc)}"
+            x, y = [0, *curve.false_positive], [0, *curve.true_positive]
+            ax.plot(x, y, label=name, **line_style(index))
+        ax.set(xlim=(-0.01, 1), ylim=(0, 1.01), xlabel="1 − specificity", ylabel="Sensitivity")
+        _legend_below(ax)
+    return ax
+
+
+def calibration(result: Analysis, ax: Axes | None = None, *, external: bool = False) -> Axes:
+    """Observed against predicted, in groups of patients with similar predictions."""
+    found = _curves(result, external).calibration
+    curves = parts.required(found, result, "calibration", "calibration", "validation")
+    wording, risks = Wording(result), result.family in ("cox", "binomial")
+    with drawing(ax, _square(len(curves))) as ax:
+        for index, curve in enumerate(curves):
+            style = line_style(index)
+            low, high = np.array([curve.low, curve.high], dtype=float)
+            ax.vlines(curve.predicted, low, high, color=style["color"], lw=0.7, alpha=0.6)
+            ax.plot(
+                curve.predicted,
+                curve.observed,
+                marker=MARKERS[index % len(MARKERS)],
+                ms=3.8,
+                lw=0.9,
+                label=_when(wording, curve.horizon, "Groups of patients"),
+                clip_on=False,
+                **style,
+            )
+        ends = [*ax.get_xlim(), *ax.get_ylim()]
+        least = min(ends) if result.family == "gaussian" else 0.0
+        most = min(max(ends), 1.0) if risks else max(ends)
+        ax.plot([least, most], [least, most], **_REFERENCE)
+        what = {"gaussian": "mean", "poisson": "count"}.get(result.family, "risk")
+        ax.set(xlim=(least, most), ylim=(least, most))
+        ax.set(xlabel=f"Predicted {what}", ylabel=f"Observed {what}")
+        ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
+        for axis in (ax.xaxis, ax.yaxis):
+            plain = FuncFormatter(lambda value, _: text.compact(round(value, 12), 6))
+            axis.set_major_formatter(
+                PercentFormatter(1, 0 if most > 0.08 else 1) if risks else plain
+            )
+        _legend_below(ax)
+    return ax
+
+
+def decision_curve(result: Analysis, ax: Axes | None = None, *, external: bool = False) -> Axes:
+    """The net benefit of acting on the model, against acting for everyone and for no one."""
+    found = _curves(result, external).net_benefit
+    curves = parts.required(found, result, "a decision curve", "net_benefit", "validation")
+    wording = Wording(result)
+    with drawing(ax, (PAGE_WIDTH, 2.9)) as ax:
+        for index, curve in enumerate(curves):
+            style = line_style(index)
+            when = (
+                ""
+                if curve.horizon is None
+                else f", {text.wrap(wording.time(curve.horizon), 20, 1)}"
+            )
+            ax.plot(curve.thresholds, curve.model, label=f"Model{when}", lw=1.7, **style)
+            thin: dict[str, Any] = style | {"color": GREY, "lw": 0.8}
+            ax.plot(curve.thresholds, curve.treat_all, label=f"Treat all{when}", **thin)
+        ax.axhline(0, color=INK, lw=0.8, ls=(0, (8, 2)), label="Treat none")
+        top = max(np.nanmax([*curve.model, *curve.treat_all, 0.01]) for curve in curves)
+        ax.set(ylim=(-0.15 * top, 1.08 * top), xlim=(0, max(max(c.thresholds) for c in curves)))
+        ax.set(xlabel="Risk at which one would act", ylabel="Net benefit")
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
+    return ax
+
+
+def risk_groups(result: Analysis, ax: Axes | None = None, *, external: bool = False) -> Axes:
+    """Kaplan–Meier curves by predicted risk, with numbers at risk.
+
+    With competing events they are cumulative incidence curves.
+    """
+    groups = _curves(result, external).risk_groups
+    found = parts.required(groups, result, "risk groups", "risk_groups", "validation")
+    with drawing(ax, (PAGE_WIDTH, 3.4 + 0.17 * len(found.groups))) as ax:
+
+        def below(line: int, x: float, words: str, shift: float = 0, **options: Any) -> None:
+            ax.annotate(
+                words,
+                (x, 0),
+                (shift, -46 - 12 * line),
+                xycoords=("data", "axes fraction"),
+                textcoords="offset points",
+                fontsize=8,
+                annotation_clip=False,
+                **options,
+            )
+
+        below(0, 0, "Number at risk", -24, ha="right", fontweight="bold")
+        for index, group in enumerate(found.groups):
+            style, times = line_style(index), found.times[: len(group.estimate)]
+            low, high = np.array([group.low, group.high], dtype=float)
+            ax.fill_between(times, low, high, step="post", color=style["color"], alpha=0.13, lw=0)
+            ax.step(times, group.estimate, where="post", label=text.capital(group.label), **style)
+            below(index + 1, 0, text.capital(group.label), -24, ha="right")
+            for time, count in zip(found.at_risk_times, group.at_risk, strict=False):
+                below(index + 1, time, text.whole(count), ha="center")
+        ax.set_xticks(found.at_risk_times, [text.compact(t, 6) for t in found.at_risk_times])
+        ax.set_xlim(0, 1.01 * max(found.times[-1], found.at_risk_times[-1]))
+        ax.set_ylim(0, 1.02 if found.kind == "survival" else min(1.02, ax.get_ylim()[1]))
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.set_xlabel(text.wrap(Wording(result).time_axis, 70, 1))
+        ax.set_ylabel("Free of the event" if found.kind == "survival" else "Cumulative incidence")
+        ax.grid(axis="y")
+        parts.legend_above(ax, len(found.groups))
+    return ax
+
+
+def comparison(result: Analysis, ax: Axes | None = None) -> Axes:
+    """Each method's validated performance with its interval, beside its apparent one."""
+    scored = [(m, m.score) for m in result.comparison.methods if m.score]
+    scored = [(method, score) for method, score in scored if text.known(score.validated)]
+    parts.required(scored, result, "the comparison", "validation")
+    labels = parts.row_labels([m.label + " (this report)" * m.chosen for m, _ in scored], 40)
+    with drawing(ax, parts.rows_size(labels)) as ax:
+        values = [[s.validated, s.low, s.high, s.apparent] for _, s in scored]
+        # An overfitted model's R² can be minus thousands; the text beside its row has the figure.
+        validated, low, high, apparent = np.array(values, dtype=float).T
+        rows = np.arange(len(scored))
+        ax.hlines(rows, low.clip(-1), high.clip(-1), color=BLUE, lw=1.2)
+        ax.plot(
+            np.where(validated < -1, np.nan, validated),
+            rows,
+            "s",
+            color=BLUE,
+            label="Validated (95% CI)",
+        )
+        ax.plot(np.full(len(rows), -1)[validated < -1], rows[validated < -1], "<", color=BLUE)
+        ax.plot(apparent, rows, "o", mfc="white", mec=INK, mew=0.8, label="Apparent")
+        parts.name_rows(ax, labels)
+        parts.beside_rows(
+            ax, [text.estimate(s.validated, s.low, s.high, text.fixed).text for _, s in scored]
+        )
+        ax.locator_params(axis="x", nbins=5)
+        ax.grid(axis="x")
+        ax.set_xlabel(Wording(result).main_measure)
+        parts.legend_above(ax, 2, handlelength=1)
+    return ax

@@ -1,0 +1,62 @@
+"""The one list of sections that every format is made from."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from survsel.report import text
+from survsel.report.blocks import Document, Section, number_blocks
+from survsel.report.sections import answer, features
+from survsel.report.wording import Wording
+
+if TYPE_CHECKING:
+    from survsel.analysis.result import Analysis
+
+
+def _document(wording: Wording, sections: list[Section]) -> Document:
+    analysis = wording.analysis
+    title = analysis.settings.title or f"Predictors of {wording.outcome}"
+    subtitle = f"{text.capital(wording.penalty)} {wording.model} regression · {wording.cohort}"
+    if analysis.source.name != "DataFrame":
+        subtitle += f" · {analysis.source.name}"
+    return Document(title, subtitle, sections, "Simulated data" * analysis.settings.simulated)
+
+
+def brief(analysis: Analysis) -> Document:
+    """The answer and the selected features, without figures: for a terminal or a notebook."""
+    wording = Wording(analysis)
+    blocks = [*answer.blocks(wording), *features.selected_table(wording)]
+    return _document(wording, [Section("answer", "The answer", blocks)])
+
+
+def compose(analysis: Analysis) -> Document:
+    """The whole report. Its figures are drawn when a format first asks for them."""
+    from survsel.report.sections import (
+        comparison,
+        methods,
+        model,
+        patients,
+        performance,
+        selection,
+        tripod,
+    )
+
+    wording = Wording(analysis)
+    plan = [
+        ("answer", "The answer", answer.section),
+        ("patients", "Patients and data", patients.section),
+        ("features", "Selected features", features.section),
+        ("selection", "How they were chosen", selection.tuning),
+        ("stability", "Would they be chosen again?", selection.stability),
+        ("performance", "How well it predicts", performance.internal),
+        ("external", "On other patients", performance.external),
+        ("assumptions", "Assumptions", performance.assumptions),
+        ("comparison", "Other methods", comparison.section),
+        ("model", "The full model", model.section),
+        ("methods", "Methods, for your paper", methods.section),
+        ("tripod", "TRIPOD+AI checklist", tripod.section),
+        ("candidates", "Every candidate", features.candidates),
+        ("reproduce", "Reproducing this report", methods.reproduction),
+    ]
+    sections = [Section(name, title, list(blocks(wording))) for name, title, blocks in plan]
+    return _document(wording, number_blocks(sections))

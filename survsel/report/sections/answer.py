@@ -1,0 +1,221 @@
+"""The first page: what was selected, how sure that is, how well it predicts, and what to beware."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from survsel.data.findings import counted
+from survsel.report import text
+from survsel.report.blocks import Block, Figure, Headline, Notice, Paragraph
+from survsel.report.wording import Wording
+
+_MOST_FINDINGS = 4
+_MOST_NAMED = 10
+
+
+def section(wording: Wording) -> Iterator[Block]:
+    from survsel.report import figures, fonts
+    from survsel.report.figures.features import MOST_BARS
+
+    analysis = wording.analysis
+    yield from blocks(wording)
+    if missing := fonts.choose(wording.drawn_text)[1]:
+        yield Notice("A font is missing", [fonts.advice(missing)])
+    if not analysis.selected:
+        return
+    caption = (
+        f"Blue bars, to the right, go with a higher {wording.quantity}; red bars, to the left, "
+        "with a lower one. Each is the effect of one standard deviation (SD), so bars compare "
+        "across units."
+    )
+    columns = sum(map(bool, analysis.coefficients.values()))
+    if columns > MOST_BARS:
+        caption += f" The {MOST_BARS} strongest of {columns:,} coefficients are shown."
+    title = "The selected features" if wording.selects else "The features' effects"
+    yield Figure("effects", title, caption, partial(figures.effects, analysis))
+
+
+def blocks(wording: Wording) -> Iterator[Block]:
+    yield Headline(list(_numbers(wording)))
+    yield _selection(wording)
+    if wording.selects and wording.analysis.stability:
+        yield from _stability(wording)
+    yield _performance(wording)
+    yield Notice("Before you rely on this", list(_cautions(wording)))
+
+
+def _chosen(wording: Wording) -> list[str]:
+    """The selected features, less those that were forced in."""
+    analysis = wording.analysis
+    return [name for name in analysis.selected if not analysis.features[name].always]
+
+
+def _numbers(wording: Wording) -> Iterator[tuple[str, str]]:
+    analysis = wording.analysis
+    events = "" if analysis.events is None else f", {counted(analysis.events, 'event')}"
+    yield text.whole(analysis.patients), f"patients{events}"
+    verb = "selected" if wording.selects else "in the model"
+    yield f"{len(analysis.selected):,} of {len(analysis.features):,}", f"features {verb}"
+    if wording.selects and analysis.stability and (chosen := _chosen(wording)):
+        stable = sum(name in analysis.stable for name in chosen)
+        yield (
+            text.whole(stable),
+            "of them stable"
+            if len(chosen) == len(analysis.selected)
+            else "stable, among those not forced in",
+        )
+    score = analysis.performance.main
+    if text.known(score.validated):
+        yield text.fixed(score.validated), f"{wording.main_measure}, validated"
+    elif text.known(score.apparent):
+        yield text.fixed(score.apparent), f"{wording.main_measure}, not validated"
+
+
+def _selection(wording: Wording) -> Paragraph:
+    analysis, chosen = wording.analysis, _chosen(wording)
+    forced = [name for name in analysis.selected if name not in chosen]
+    kept = f" Kept in the model by choice: {wording.labels(forced)}." if forced else ""
+    candidates = counted(len(analysis.features) - len(forced), "candidate")
+    if not chosen:
+        return Paragraph(
+            f"At the penalty used, the {wording.penalty} kept none of the {candidates} as a "
+            f"predictor of {wording.outcome}. This does not show that none matters: the cohort "
+            f"may be too small to tell.{kept}",
+            "No feature was selected.",
+        )
+    if wording.selects:
+        lead = (
+            f"The {wording.penalty} selected {len(chosen):,} of {candidates} to predict "
+            f"{wording.outcome}."
+        )
+    else:
+        lead = f"This model of {wording.outcome} keeps every feature: it does not select."
+    raising, lowering, mixed = list[str](), list[str](), list[str]()
+    for feature in (analysis.features[name] for name in chosen):
+        variable, label = feature.variable, wording.label(feature.variable.name)
+        if len(feature.terms) > 1:
+            mixed.append(label)
+            continue
+        if variable.kind == "number":
+            label = f"{'later' if variable.date else 'higher'} {label}"
+        elif variable.kind == "category":
+            label = f"{label} ({variable.levels[1]})"
+        (raising if feature.strength > 0 else lowering).append(label)
+    sentences = [
+        f"{opening} {text.listed(names, _MOST_NAMED)}."
+        for opening, names in (
+            (f"A higher {wording.quantity} went with", raising),
+            (f"A lower {wording.quantity} went with", lowering),
+            (f"The {wording.quantity} differed between the levels of", mixed),
+        )
+        if names
+    ]
+    return Paragraph(" ".join(sentences) + kept, lead)
+
+
+def _stability(wording: Wording) -> Iterator[Paragraph]:
+    analysis, chosen = wording.analysis, _chosen(wording)
+    stability = analysis.stability
+    assert stability is not None
+    stable = [name for name in analysis.stable if name in chosen]
+    shaky = [name for name in chosen if name not in stable]
+    halves = stability.resamples.drawn - stability.resamples.failed
+    test = (
+        f"chosen in at least {text.percent(stability.threshold)} of {halves:,} repeats of the "
+        "analysis on a random half of the patients"
+    )
+    more = ""
+    for group in stability.stand_ins[:2]:
+        more += (
+            f" {wording.labels(group.variables, 4)} stand in for each other: at least one was "
+            f"chosen {text.percent(group.frequency)} of the time."
+        )
+    if outside := [name for name in analysis.stable if name not in chosen]:
+        more += f" Stable, although not in this model: {wording.labels(outside, _MOST_NAMED)}."
+    if not chosen:
+        if more:
+            yield Paragraph(more.strip())
+    elif not stable:
+        yield Paragraph(
+            f"No selected feature was {test}. Another cohort would probably give a different "
+            f"list, so treat this one as a set of leads.{more}",
+            "The selection is not stable.",
+        )
+    else:
+        verb = "is" if len(stable) == 1 else "are"
+        rest = f" Less certain: {wording.labels(shaky, _MOST_NAMED)}." if shaky else ""
+        yield Paragraph(
+            f"{'It was' if len(stable) == 1 else 'Each was'} {test}.{rest}{more}",
+            f"{len(stable):,} {verb} stable: {wording.labels(stable, _MOST_NAMED)}.",
+        )
+
+
+def _meaning(wording: Wording, value: float) -> str:
+    share = text.percent(max(value, 0))
+    return {
+        "cox": "Of two patients, it ranks the one who has the event first as the higher risk "
+        f"{share} of the time (chance is 50%).",
+        "binomial": "Of a patient with the event and one without, it ranks the first as the "
+        f"higher risk {share} of the time (chance is 50%).",
+        "gaussian": f"It explains {share} of the variation between patients.",
+        "poisson": f"It explains {share} of the variation in counts between patients.",
+    }[wording.analysis.family]
+
+
+def _performance(wording: Wording) -> Paragraph:
+    analysis, name = wording.analysis, wording.main_measure
+    score, external = analysis.performance.main, analysis.external
+    apparent = text.number(score.apparent, text.fixed).text
+    tested = ""
+    if external and text.known((other := next(iter(external.scores.values()))).validated):
+        where = "set aside beforehand" if external.kind == "holdout" else "of the external cohort"
+        value = text.estimate(other.validated, other.low, other.high, text.fixed).text
+        tested = f" In the {counted(external.n, 'patient')} {where}, it was {value}."
+    if not text.known(score.validated):
+        return Paragraph(
+            f"{name} is {apparent} on the patients that the model was fitted to, which flatters "
+            f"it.{tested}",
+            "Prediction was not validated."
+            if not tested
+            else "Prediction was not cross-validated.",
+        )
+    value = text.fixed(score.validated)
+    if text.known(score.low) and text.known(score.high):
+        value += f" (95% CI {text.fixed(score.low)} to {text.fixed(score.high)})"
+    chance = 0.5 if analysis.family in ("cox", "binomial") else 0.0
+    flattered = f"On the patients that it was fitted to, the figure is {apparent}.{tested}"
+    if (score.low if text.known(score.low) else score.validated) <= chance:
+        return Paragraph(
+            f"Validated {name} is {value}, and {chance:g} means no predictive value. {flattered}",
+            "The model was not shown to predict better than chance.",
+        )
+    return Paragraph(
+        f"{_meaning(wording, score.validated)} {flattered}",
+        f"For new patients like these, expect {name} of {value}.",
+    )
+
+
+def _cautions(wording: Wording) -> Iterator[str]:
+    analysis = wording.analysis
+    if analysis.settings.simulated:
+        yield "These data are simulated. Nothing here is evidence about real patients."
+    skipped = [analysis.omitted.get(key) for key in ("stability", "validation", "posterior")]
+    yield from dict.fromkeys(filter(None, skipped))
+    if left_out := sum(analysis.counts.left_out.values()):
+        yield (
+            f"{left_out:,} of the {counted(analysis.counts.read, 'row')} read "
+            f"{'was' if left_out == 1 else 'were'} left out "
+            f"({'; '.join(analysis.counts.left_out)})."
+        )
+    # A finding about the whole cohort or about a selected feature bears most on the answer.
+    selected = set(analysis.selected)
+    findings = sorted(
+        analysis.findings, key=lambda f: bool(f.columns) and selected.isdisjoint(f.columns)
+    )
+    yield from (finding.message for finding in findings[:_MOST_FINDINGS])
+    if len(findings) > _MOST_FINDINGS:
+        more = counted(len(findings) - _MOST_FINDINGS, "more finding")
+        yield f"The report has {more}, under “Patients and data”."
+    yield (
+        "These are associations, not causes. A treatment's coefficient reflects who was given "
+        "it, and is not its effect."
+    )

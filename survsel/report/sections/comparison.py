@@ -1,0 +1,133 @@
+"""The other methods on the same folds, and the conventional tables that ignore selection."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from survsel.report import figures, text
+from survsel.report.blocks import Block, Cell, Figure, Heading, Level, Paragraph, Table
+from survsel.report.figures.features import forest_rows
+from survsel.report.sections.performance import score_format, validated
+from survsel.report.wording import Wording
+
+if TYPE_CHECKING:
+    from survsel.analysis.refit import EffectTable
+
+
+def section(wording: Wording) -> Iterator[Block]:
+    yield from _methods(wording)
+    yield from _conventional(wording)
+
+
+def _methods(wording: Wording) -> Iterator[Block]:
+    analysis, methods = wording.analysis, wording.analysis.comparison.methods
+    if len(methods) < 2:
+        return
+    judged = any(m.score and text.known(m.score.validated) for m in methods)
+    if judged:
+        better = [m.label for m in methods if m.difference and (m.difference.low or 0) > 0]
+        yield Paragraph(
+            "Each method was built and judged on the same folds. "
+            + (
+                f"Clearly better than this report's model: {text.listed(better)}."
+                if better
+                else "None predicted clearly better than this report's model."
+            )
+        )
+    form = score_format(analysis.performance.main.measure)
+    rows: list[list[Cell]] = []
+    for method in methods:
+        score, gap = method.score, method.difference
+        row: list[Cell] = [
+            method.label + " (this report)" * method.chosen,
+            text.number(None if method.selected is None else len(method.selected), text.whole),
+            text.number(score.apparent if score else None, form),
+            validated(score) if score else text.ABSENT,
+            text.estimate(gap.value, gap.low, gap.high, form) if gap else text.ABSENT,
+        ]
+        rows.append(row if judged else row[:3])
+    header = ["Method", "Features", "Apparent", "Validated (95% CI)", "Difference (95% CI)"]
+    notes = ["The difference is from this report's model, fold by fold."] * judged
+    notes += [f"{method.label}: {text.sentence(method.note)}" for method in methods if method.note]
+    title = f"{wording.main_measure} by method"
+    yield Table("methods", title, header[: len(rows[0])], rows, " ".join(notes))
+    if judged:
+        caption = "A wide gap between the circle and the square is overfitting."
+        draw = partial(figures.comparison, analysis)
+        yield Figure("comparison", "The methods compared", caption, draw)
+
+    def kept(names: tuple[str, ...]) -> str:
+        if len(names) == len(analysis.features) > 1:
+            return f"All {len(names):,}"
+        return wording.labels(names, 30) or "(none)"
+
+    rows = [[m.label, kept(m.selected)] for m in methods if m.selected is not None]
+    title = "The features that each method keeps"
+    yield Table("method_features", title, ["Method", "Features"], rows, prose=(0, 1))
+
+
+def _cells(wording: Wording, table: EffectTable) -> dict[str, Cell]:
+    """Each column's effect."""
+    cells: dict[str, Cell] = {e.reference: "reference" for e in table.effects if e.reference}
+    for effect in table.effects:
+        cell = wording.effect_cell(effect.estimate, effect.low, effect.high)
+        cells.setdefault(effect.column, "not estimable" if effect.estimate is None else cell)
+    return cells
+
+
+def _conventional(wording: Wording) -> Iterator[Block]:
+    analysis, comparison = wording.analysis, wording.analysis.comparison
+    given = {"Univariable": comparison.univariable, "Refit": comparison.refit}
+    tables = {name: table for name, table in given.items() if table and table.effects}
+    reasons = [analysis.omitted[key] for key in ("univariable", "refit") if key in analysis.omitted]
+    if not tables and not reasons:
+        return
+    yield Heading("The conventional tables, which ignore selection")
+    if tables:
+        yield Paragraph(
+            "Journals often ask for these. Their intervals are too narrow and their p-values too "
+            "small, because they pretend that the features were fixed in advance. Do not use "
+            "them to call a feature significant."
+        )
+    if reasons:
+        yield Paragraph(" ".join(dict.fromkeys(reasons)))
+    if not tables:
+        return
+
+    cells = [_cells(wording, table) for table in tables.values()]
+    tested = {name for table in tables.values() for name in table.p_values}
+    rows: list[list[Cell]] = []
+    for name in dict.fromkeys([*analysis.selected, *analysis.features]):
+        if name not in tested:
+            continue
+        variable, label = analysis.features[name].variable, wording.label(name)
+        single = len(variable.columns) == 1
+        row: list[Cell] = [wording.contrast(variable) if single else label]
+        for table, found in zip(tables.values(), cells, strict=True):
+            p = text.number(table.p_values[name], text.p_value) if name in table.p_values else ""
+            row += [found.get(variable.columns[0], "") if single else "", p]
+        rows.append(row)
+        if not single:
+            rows += [
+                [Level(level, label), *(c for found in cells for c in (found.get(column, ""), ""))]
+                for level, column in zip(variable.levels, variable.columns, strict=True)
+            ]
+    effect = wording.short_effect
+    header = ["Feature", *(h for n in tables for h in (f"{n} {effect} (95% CI)", f"{n} p"))]
+    notes = [
+        "Univariable: each feature alone." * ("Univariable" in tables),
+        "Refit: the selected features together, without a penalty." * ("Refit" in tables),
+        "Standard errors are robust." * any(table.robust for table in tables.values()),
+        *dict.fromkeys(note for table in tables.values() for note in table.notes),
+    ]
+    title = "Unpenalized effects, ignoring selection"
+    yield Table("conventional", title, header, rows, " ".join(filter(None, notes)))
+    if not forest_rows(analysis) and forest_rows(analysis, refit=True):
+        caption = (
+            "These intervals ignore the selection and are too narrow. This cohort allows no "
+            "interval that accounts for it."
+        )
+        draw = partial(figures.forest, analysis, refit=True)
+        yield Figure("forest_refit", "The unpenalized refit", caption, draw)

@@ -1,0 +1,174 @@
+"""The features' effects: the selected ones, the Bayesian posterior, and every candidate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from survsel.report import text
+from survsel.report.blocks import Block, Cell, Figure, Heading, Level, Paragraph, Table
+from survsel.report.wording import Wording
+
+if TYPE_CHECKING:
+    from survsel.analysis.result import Feature, Term
+
+
+def section(wording: Wording) -> Iterator[Block]:
+    from survsel.report import figures
+    from survsel.report.figures.features import forest_rows
+    from survsel.report.figures.parts import MOST_ROWS
+
+    analysis = wording.analysis
+    if not analysis.selected:
+        yield Paragraph("No feature was selected, so there are no effects to report.")
+    else:
+        yield Paragraph(
+            "The penalty pulls each effect towards none. That makes for better predictions, and "
+            "understates the effects themselves. "
+            + (analysis.inference.description if analysis.inference else "")
+            + analysis.omitted.get("inference", "")
+        )
+        yield from selected_table(wording)
+    if rows := forest_rows(analysis):
+        caption = (
+            "Squares are debiased estimates with 95% intervals, and circles the penalized "
+            "estimates that the model uses. The intervals hold 95% of the time over all "
+            "candidates, and less often for a feature that was selected by chance."
+        )
+        if len(rows) > MOST_ROWS:
+            caption += f" The first {MOST_ROWS} of {len(rows):,} are shown."
+        yield Figure("forest", "Effects with intervals", caption, partial(figures.forest, analysis))
+    yield from _posterior(wording)
+
+
+def selected_table(wording: Wording) -> Iterator[Table]:
+    analysis = wording.analysis
+    if features := [analysis.features[name] for name in analysis.selected]:
+        title = "Selected features" if wording.selects else "Features"
+        yield _table(wording, "selected", f"{title}, strongest first", features)
+
+
+def candidates(wording: Wording) -> Iterator[Block]:
+    analysis = wording.analysis
+    others = [feature for feature in analysis.features.values() if not feature.selected]
+    if not others:
+        return
+    others.sort(key=lambda f: (-(f.frequency or 0), 1 if f.p_value is None else f.p_value))
+    yield Paragraph(
+        "A paper should list every candidate, not the winners alone: the intervals and p-values "
+        "hold over this whole list."
+    )
+    features = [*(analysis.features[name] for name in analysis.selected), *others]
+    yield _table(wording, "candidates", "All candidates, the selected ones first", features)
+
+
+def _frequency(feature: Feature) -> Cell:
+    if feature.always:
+        return "forced in"
+    suffix = ", stable" if feature.stable else ""
+    return text.number(feature.frequency, lambda share: text.percent(share) + suffix)
+
+
+def _debiased(wording: Wording, feature: Feature, term: Term) -> Cell:
+    if any(t.effect and t.effect.reference == term.column for t in feature.terms):
+        return "reference"
+    if term.effect is None:
+        return text.ABSENT
+    return wording.effect_cell(term.effect.estimate, term.effect.low, term.effect.high)
+
+
+def _table(wording: Wording, name: str, title: str, features: Sequence[Feature]) -> Table:
+    analysis, effect = wording.analysis, text.capital(wording.short_effect)
+    inference = analysis.inference
+    columns = {
+        "Feature": True,
+        "Direction": True,
+        f"{effect} per unit": True,
+        f"{effect} per SD": True,
+        "Selected in": bool(analysis.stability and wording.selects),
+        "Debiased, per unit (95% CI)": bool(inference and inference.effects),
+        "Adjusted p": bool(inference),
+    }
+
+    def effects(term: Term) -> list[Cell]:
+        if not term.coefficient:
+            return ["", text.number(None), text.number(None)]
+        sizes = (wording.effect_cell(size) for size in (term.coefficient, term.per_sd))
+        return [wording.direction(term.coefficient), *sizes]
+
+    rows: list[list[Cell]] = []
+    for feature in features:
+        variable, terms = feature.variable, feature.terms
+        frequency, p = _frequency(feature), text.number(feature.p_value, text.p_value)
+        if len(terms) == 1:
+            debiased = _debiased(wording, feature, terms[0])
+            rows.append([wording.contrast(variable), *effects(terms[0]), frequency, debiased, p])
+            continue
+        label = wording.label(variable.name)
+        rows.append([label, "", "", "", frequency, "", p])
+        rows += [
+            [Level(level, label), *effects(term), "", _debiased(wording, feature, term), ""]
+            for level, term in zip(variable.levels, terms, strict=True)
+        ]
+
+    notes = [f"Penalized {wording.effect}s, each adjusted for the rest of the model."]
+    if any(len(feature.terms) > 1 for feature in features):
+        notes.append("A level is compared with the levels that have a dash.")
+    if any(feature.variable.log for feature in features):
+        notes.append("A log unit is a 2.72-fold rise.")
+    if columns["Selected in"]:
+        notes.append("“Selected in” is the share of half-samples that chose the feature.")
+    if inference:
+        notes += ["p-values allow for the selection and for all candidates.", *inference.notes]
+    shown = list(columns.values())
+    rows = [[cell for cell, keep in zip(row, shown, strict=True) if keep] for row in rows]
+    header = [heading for heading, keep in columns.items() if keep]
+    return Table(name, title, header, rows, " ".join(notes), prose=(0, 1))
+
+
+def _posterior(wording: Wording) -> Iterator[Block]:
+    from survsel.report import figures
+
+    analysis = wording.analysis
+    if reason := analysis.omitted.get("posterior"):
+        yield Heading("The Bayesian lasso")
+        yield Paragraph(reason)
+    if (posterior := analysis.posterior) is None:
+        return
+    yield Heading("The Bayesian lasso")
+    yield Paragraph(
+        "The penalized fit is the single most probable set of effects under the prior that λ "
+        "implies. The whole posterior also says how uncertain each effect is, and is never "
+        "exactly zero."
+    )
+    order = sorted(
+        range(len(posterior.names)), key=lambda j: -abs(posterior.median[j] * posterior.sd[j])
+    )
+    rows: list[list[Cell]] = [
+        [
+            wording.column(posterior.names[j]),
+            wording.effect_cell(posterior.mode[j]),
+            wording.effect_cell(posterior.median[j], posterior.low[j], posterior.high[j]),
+            text.number(posterior.probability_positive[j], text.percent),
+            text.number(posterior.r_hat[j], partial(text.fixed, decimals=3)),
+            text.number(posterior.ess[j], text.whole),
+        ]
+        for j in order
+    ]
+    header = [
+        "Feature",
+        "Penalized estimate",
+        "Posterior median (95% credible interval)",
+        f"Probability of higher {wording.quantity}",
+        "R-hat",
+        "Effective draws",
+    ]
+    chains, draws = posterior.draws.shape[:2]
+    note = (
+        f"{text.capital(wording.effect)}s per unit, from {chains} chains of {draws:,} draws "
+        f"({posterior.sampler}). An R-hat near 1 means that the chains agree."
+    )
+    yield Table("posterior", "The posterior beside the penalized fit", header, rows, note)
+    caption = "Medians and 95% credible intervals per SD. Crosses are the penalized estimates."
+    yield Figure("posterior", "The posterior", caption, partial(figures.posterior, analysis))

@@ -1,0 +1,115 @@
+"""Who was analysed, what was missing, what the checks found, and Table 1."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from survsel.data.findings import counted
+from survsel.report import text
+from survsel.report.blocks import SHOWN_ROWS, Block, Cell, Heading, Items, Level, Paragraph, Table
+from survsel.report.wording import Wording, shown_value
+
+if TYPE_CHECKING:
+    from survsel.analysis.describe import Row
+    from survsel.data.cohort import Counts
+    from survsel.data.schema import Variable
+
+_MOST_FINDINGS = 40
+
+
+def section(wording: Wording) -> Iterator[Block]:
+    analysis = wording.analysis
+    yield Paragraph(" ".join(_flow(wording)), "Included.")
+    yield Paragraph(_missing(wording), "Missing data.")
+    yield _table_one(wording)
+    yield Heading("What the checks found")
+    messages = [finding.message for finding in analysis.findings]
+    if len(messages) > _MOST_FINDINGS:
+        messages[_MOST_FINDINGS:] = [f"result.json has {len(messages) - _MOST_FINDINGS:,} more."]
+    yield Items(messages) if messages else Paragraph("The checks found nothing to report.")
+
+
+def left_out(counts: Counts) -> str:
+    reasons = [f"{counted(rows, 'row')} ({why})" for why, rows in counts.left_out.items() if rows]
+    return f"Left out: {text.listed(reasons)}." if reasons else "No row was left out."
+
+
+def _flow(wording: Wording) -> Iterator[str]:
+    analysis = wording.analysis
+    yield analysis.source.describe()
+    yield left_out(analysis.counts)
+    if analysis.external and analysis.external.kind == "holdout":
+        yield f"Set aside for testing: {counted(analysis.external.n, 'row')}."
+    yield f"The analysis is of {wording.cohort}."
+    columns = analysis.outcome
+    if columns.event_values:
+        name, values = columns.event or columns.outcome, " or ".join(columns.event_values)
+        yield f"An event is '{name}' = {values}."
+    if analysis.competing_events is not None:
+        values = " or ".join(columns.competing_values)
+        yield f"Follow-up ended in a competing event ({values}) for {analysis.competing_events:,}."
+    if (follow_up := analysis.table_one.median_follow_up) is not None:
+        length = f"{text.compact(follow_up)} {wording.time_unit}".strip()
+        yield f"Median follow-up, by reverse Kaplan–Meier, was {length}."
+
+
+def _missing(wording: Wording) -> str:
+    analysis = wording.analysis
+    if analysis.settings.missing == "drop":
+        return "Only complete cases were analysed."
+    gaps = sorted((f for f in analysis.features.values() if f.missing), key=lambda f: -f.missing)
+    if not gaps:
+        return "No candidate had a missing value."
+    worst = [
+        f"{wording.label(f.variable.name)} ({text.percent(f.missing / analysis.n)})"
+        for f in gaps[:5]
+    ]
+    return (
+        f"Values were missing for {len(gaps):,} of {counted(len(analysis.features), 'candidate')}"
+        f"{', most often' if len(gaps) > 5 else ':'} {text.listed(worst)}. A missing number was "
+        "filled in with the median, and a missing category with the share of each level."
+    )
+
+
+def _summary(variable: Variable, row: Row, cell: tuple[float, ...] | None) -> str:
+    if cell is None:
+        return text.ABSENT
+    if row.kind == "count":
+        return f"{text.whole(cell[0])} ({text.percent(cell[1] / 100)})"
+    median, lower, upper = (shown_value(variable, value) for value in cell)
+    return f"{median} ({lower} to {upper})"
+
+
+def _table_one(wording: Wording) -> Table:
+    analysis, described = wording.analysis, wording.analysis.table_one
+    by_variable = {name: list(rows) for name, rows in groupby(described.rows, lambda r: r.variable)}
+    note = (
+        "Median (quartiles) or number (% of those recorded), before imputation. SMD is the "
+        "standardised mean difference, the second outcome group less the first."
+    )
+    order = list(by_variable)
+    if len(described.rows) > SHOWN_ROWS:
+        order = list(dict.fromkeys([*analysis.selected, *order]))
+        note += " The selected features come first."
+    rows: list[list[Cell]] = []
+    for name in order:
+        variable, label = analysis.features[name].variable, wording.with_unit(name)
+        for index, row in enumerate(by_variable[name]):
+            missing = text.number(row.missing, text.whole)
+            cells = [_summary(variable, row, cell) for cell in row.cells]
+            smd = text.number(row.smd, text.fixed)
+            if row.level is None:
+                rows.append([label, *cells, missing, smd])
+                continue
+            if index == 0:
+                rows.append([label, *[""] * len(cells), missing, ""])
+            rows.append([Level(row.level, label), *cells, "", smd])
+    groups = [
+        f"{group} (n\u00a0=\u00a0{size:,})"
+        for group, size in zip(described.groups, described.sizes, strict=True)
+    ]
+    header = ["Characteristic", *groups, "Missing", "SMD"]
+    note = " ".join([note, *described.notes])
+    return Table("characteristics", "Patients' characteristics, by outcome", header, rows, note)

@@ -1,0 +1,54 @@
+"""The papers that a methods paragraph may cite, numbered in order of first mention."""
+
+_PAPERS = {
+    "lasso": "Tibshirani R. Regression shrinkage and selection via the lasso. "
+    "J R Stat Soc B 1996;58:267–88.",
+    "cox-lasso": "Tibshirani R. The lasso method for variable selection in the Cox model. "
+    "Stat Med 1997;16:385–95.",
+    "ridge": "Hoerl AE, Kennard RW. Ridge regression: biased estimation for nonorthogonal "
+    "problems. Technometrics 1970;12:55–67.",
+    "elastic-net": "Zou H, Hastie T. Regularization and variable selection via the elastic net. "
+    "J R Stat Soc B 2005;67:301–20.",
+    "adaptive": "Zou H. The adaptive lasso and its oracle properties. "
+    "J Am Stat Assoc 2006;101:1418–29.",
+    "relaxed": "Meinshausen N. Relaxed lasso. Comput Stat Data Anal 2007;52:374–93.",
+    "group": "Yuan M, Lin Y. Model selection and estimation in regression with grouped "
+    "variables. J R Stat Soc B 2006;68:49–67.",
+    "glmnet": "Friedman J, Hastie T, Tibshirani R. Regularization paths for generalized linear "
+    "models via coordinate descent. J Stat Softw 2010;33(1):1–22.",
+    "fine-gray": "Fine JP, Gray RJ. A proportional hazards model for the subdistribution of a "
+    "competing risk. J Am Stat Assoc 1999;94:496–509.",
+    "stability": "Meinshausen N, Bühlmann P. Stability selection. J R Stat Soc B 2010;72:417–73.",
+    "pairs": "Shah RD, Samworth RJ. Variable selection with error control: another look at "
+    "stability selection. J R Stat Soc B 2013;75:55–80.",
+    "index": "Nogueira S, Sechidis K, Brown G. On the stability of feature selection algorithms. "
+    "J Mach Learn Res 2018;18(174):1–54.",
+    "nested": "Varma S, Simon R. Bias in error estimation when using cross-validation for model "
+    "selection. BMC Bioinformatics 2006;7:91.",
+    "harrell": "Harrell FE, Lee KL, Mark DB. Multivariable prognostic models: issues in "
+    "developing models, evaluating assumptions and adequacy, and measuring and reducing errors. "
+    "Stat Med 1996;15:361–87.",
+    "decision": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for evaluating "
+    "prediction models. Med Decis Making 2006;26:565–74.",
+    "debiased": "van de Geer S, Bühlmann P, Ritov Y, Dezeure R. On asymptotically optimal "
+    "confidence regions and tests for high-dimensional models. Ann Stat 2014;42:1166–202.",
+    "split-sample": "Meinshausen N, Meier L, Bühlmann P. P-values for high-dimensional "
+    "regression. J Am Stat Assoc 2009;104:1671–81.",
+    "hazards": "Grambsch PM, Therneau TM. Proportional hazards tests and diagnostics based on "
+    "weighted residuals. Biometrika 1994;81:515–26.",
+    "bayes": "Park T, Casella G. The Bayesian lasso. J Am Stat Assoc 2008;103:681–6.",
+}
+
+
+class References:
+    def __init__(self) -> None:
+        self._keys: list[str] = []
+
+    def __call__(self, *keys: str) -> str:
+        """The mark that cites these papers, such as "[1, 2]"."""
+        self._keys += [key for key in keys if key not in self._keys]
+        return f"[{', '.join(str(self._keys.index(key) + 1) for key in keys)}]"
+
+    @property
+    def cited(self) -> list[str]:
+        return [_PAPERS[key] for key in self._keys]

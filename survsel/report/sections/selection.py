@@ -1,0 +1,167 @@
+"""How λ was tuned and what it implies, and whether the same features would be chosen again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from survsel.data.findings import counted
+from survsel.report import figures, text
+from survsel.report.blocks import Block, Cell, Figure, Paragraph, Table
+from survsel.report.figures.selection import MOST_CURVES
+from survsel.report.wording import Wording
+
+if TYPE_CHECKING:
+    from survsel.analysis.result import Resamples
+
+
+def failures(resamples: Resamples | None, noun: str) -> Iterator[Paragraph]:
+    if resamples and resamples.failed:
+        reasons = [f"{text.sentence(why)} ({count:,})" for why, count in resamples.failures.items()]
+        lead = f"{resamples.failed:,} of {counted(resamples.drawn, noun)} could not be fitted."
+        yield Paragraph(" ".join(reasons[:5]), lead)
+
+
+def tuning(wording: Wording) -> Iterator[Block]:
+    analysis, tuned = wording.analysis, wording.analysis.tuning
+    yield Paragraph(" ".join(_choice(wording)))
+    if (tuned.lambdas > 0).sum() > 1:
+        caption = (
+            "From left to right the penalty weakens, and the effects grow from zero. The "
+            "strongest features of the model are named, and the others are grey."
+        )
+        if len(tuned.columns) > MOST_CURVES:
+            caption += f" At most {MOST_CURVES} curves are drawn."
+        draw = partial(figures.coefficient_path, analysis)
+        yield Figure("coefficient_path", "The coefficient path", caption, draw)
+    if tuned.mean is not None:
+        caption = (
+            "Prediction error in the patients left out of each fold, with one standard error "
+            "either side. Lower is better."
+        )
+        draw = partial(figures.cross_validation, analysis)
+        yield Figure("cross_validation", "Choosing the penalty", caption, draw)
+    yield from _readings(wording)
+
+
+def _choice(wording: Wording) -> Iterator[str]:
+    analysis, tuned = wording.analysis, wording.analysis.tuning
+    yield (
+        "The penalty λ sets how hard effects are shrunk. This model uses λ = "
+        f"{text.significant(analysis.lambda_)},"
+    )
+    yield {
+        "min": "which predicted best in cross-validation (λ min).",
+        "1se": "the strongest penalty within one standard error of the best (λ 1se).",
+        "given": "which was given and not tuned.",
+    }[tuned.rule]
+    for rule, value, names, meaning in (
+        ("min", tuned.lambda_min, tuned.selected_min, "The best-predicting λ min"),
+        ("1se", tuned.lambda_1se, tuned.selected_1se, "The more cautious λ 1se"),
+    ):
+        if rule != tuned.rule and value is not None and tuned.l1_ratio > 0:
+            kept = f"{len(names):,}: {wording.labels(names)}" if names else "no feature"
+            yield f"{meaning}, {text.significant(value)}, keeps {kept}."
+    if analysis.settings.penalty == "elastic-net":
+        how = "tuned on the same folds" if tuned.mixes else "given"
+        yield f"The mix of lasso and ridge, {how}, is {tuned.l1_ratio:g} (1 is the lasso)."
+    if analysis.settings.penalty == "relaxed":
+        yield (
+            f"The effects are {text.percent(tuned.gamma)} the lasso's and "
+            f"{text.percent(1 - tuned.gamma)} those of an unpenalized refit; the path shows the "
+            "lasso's."
+        )
+    if cap := analysis.settings.max_features:
+        yield f"λ was limited to values that keep at most {counted(cap, 'feature')}."
+    if reason := analysis.omitted.get("cross_validation"):
+        yield reason
+
+
+def _readings(wording: Wording) -> Iterator[Block]:
+    analysis = wording.analysis
+    if (explanation := analysis.explanation) is None:
+        if reason := analysis.omitted.get("explanation"):
+            yield Paragraph(reason)
+        return
+    if prior := explanation.prior:
+        form = text.ratio if wording.ratios else text.significant
+        kind = {"laplace": "Laplace"}.get(prior.kind, prior.kind)
+        yield Paragraph(
+            f"This λ amounts to believing beforehand that 95% of {wording.effect}s per SD lie "
+            f"between {form(prior.low)} and {form(prior.high)} (a {kind} prior). If you expect "
+            "larger effects than that, the model understates them.",
+            "What the penalty assumes.",
+        )
+    if not explanation.threshold:
+        return
+    caption = (
+        "A feature's score is how much the fit would gain from a little more of its effect. It "
+        "stays out while the score is between the dashed lines, so open circles near a line "
+        "only just missed."
+    )
+    title = "Why each feature is in or out"
+    yield Figure("scores", title, caption, partial(figures.scores, analysis))
+
+
+def stability(wording: Wording) -> Iterator[Block]:
+    analysis = wording.analysis
+    if (found := analysis.stability) is None:
+        yield Paragraph(analysis.omitted.get("stability", "Stability was not assessed."))
+        return
+    words = (
+        f"The whole analysis, tuning included, was repeated on {found.resamples.drawn:,} random "
+        f"halves of the patients, which selected {text.compact(found.mean_size, 2)} features on "
+        f"average. A feature is stable if at least {text.percent(found.threshold)} chose it."
+    )
+    if index := found.index:
+        value = text.estimate(index.value, index.low, index.high, text.fixed).text
+        words += (
+            f" Nogueira's stability index is {value}, where 1 is always the same list and 0 is "
+            "chance."
+        )
+    yield Paragraph(words)
+    yield from failures(found.resamples, "half-sample")
+    caption = "The features that were selected most often. Filled circles are in the final model."
+    yield Figure("stability", "Selection frequency", caption, partial(figures.stability, analysis))
+    if found.variables and (found.lambdas > 0).sum() > 1:
+        caption = "Selection frequency at each fixed penalty. Real effects rise early, on the left."
+        draw = partial(figures.stability_path, analysis)
+        yield Figure("stability_path", "The stability path", caption, draw)
+    rows: list[list[Cell]]
+    if found.stand_ins:
+        rows = [
+            [
+                "; ".join(
+                    f"{wording.label(name)} ({text.percent(share)})"
+                    for name, share in zip(group.variables, group.frequencies, strict=True)
+                ),
+                text.number(group.frequency, text.percent),
+                text.number(group.correlation, text.fixed),
+            ]
+            for group in found.stand_ins
+        ]
+        header = ["Features (each selected in)", "At least one", "Correlation"]
+        note = (
+            "These take each other's place: something they share matters, and the data cannot "
+            "say which."
+        )
+        yield Table("stand_ins", "Features that stand in for each other", header, rows, note)
+    # A list that came up once says nothing.
+    if sets := [s for s in found.sets if s.frequency * found.resamples.drawn > 1.5]:
+        rows = [
+            [wording.labels(s.variables, 25) or "(none)", text.number(s.frequency, text.percent)]
+            for s in sets
+        ]
+        yield Table("selected_sets", "The commonest selections", ["Features", "Share"], rows)
+    if control := found.error_control:
+        yield Paragraph(
+            "Shah and Samworth's rule keeps "
+            f"{wording.labels(control.selected, 40) or 'no feature'}. "
+            f"A feature had to be among the first {control.per_half:,} to enter in "
+            f"{text.percent(control.threshold)} of half-samples, so the expected number of false "
+            f"selections is at most {text.compact(control.bound, 2)}.",
+            "With false selections bounded.",
+        )
+    elif reason := analysis.omitted.get("error_control"):
+        yield Paragraph(reason)

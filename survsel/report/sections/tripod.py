@@ -1,0 +1,58 @@
+"""Which TRIPOD+AI items this report supplies, and which only the authors can."""
+
+from collections.abc import Iterator
+
+from survsel.report.blocks import Block, Paragraph, Table
+from survsel.report.wording import Wording
+
+_AUTHORS = (
+    ("1–4", "Title, abstract, background and objectives"),
+    ("5, 6", "Sources and dates of the data, setting, eligibility and treatments"),
+    ("7", "Cleaning and checks done before the file reached survsel"),
+    ("8", "How the outcome was defined and assessed, and whether blind"),
+    (
+        "9",
+        "Why these candidates, and how and when each was measured: all must be known at the "
+        "moment of prediction",
+    ),
+    ("10", "How the study size was arrived at, and why it is enough"),
+    ("12d, 23b", "Differences between hospitals or other clusters"),
+    ("14", "Fairness, and performance in key groups of patients"),
+    ("16, 20c", "How any validation cohort differs from the development cohort"),
+    (
+        "17–19",
+        "Ethics, funding, conflicts, protocol, registration, sharing, and patient involvement",
+    ),
+    ("25–27", "Interpretation, limitations, and use in care"),
+)
+
+
+def section(wording: Wording) -> Iterator[Block]:
+    analysis = wording.analysis
+    validated = analysis.performance.method is not None or analysis.external is not None
+    patients, methods, model = "Patients and data", "Methods, for your paper", "The full model"
+    covered = [
+        ("11", "Missing data and their handling", patients),
+        ("12a–c", "Use of the data, coding of predictors, model building and tuning", methods),
+        ("12e", "Measures of performance", methods),
+        ("12f, 13, 24", "Model updating and class-imbalance methods", "survsel applied none"),
+        ("12g, 15", "What the model puts out, and how it is computed", model),
+        ("20a, 20b", "Flow and characteristics of the patients", patients),
+        ("21", "Patients and events in the analysis", patients),
+        ("22", "The full model", f"{model}; model.json"),
+    ]
+    remaining = list(_AUTHORS)
+    performance = ("23a", "Performance with confidence intervals")
+    if validated:
+        where = "How well it predicts" if analysis.performance.method else "On other patients"
+        covered.append((*performance, where))
+    else:
+        remaining.insert(-1, (performance[0], performance[1] + ": this run did not validate"))
+    yield Paragraph(
+        "Journals ask for this checklist with a prediction model (Collins GS, Moons KGM, Dhiman P, "
+        "et al. TRIPOD+AI statement. BMJ 2024;385:e078378). The topics are abridged here."
+    )
+    header = ["Item", "Topic", "Where"]
+    yield Table("tripod_covered", "Items that this report covers", header, covered, prose=(0, 1, 2))
+    title = "Items that only the authors can supply"
+    yield Table("tripod_authors", title, header[:2], remaining, prose=(0, 1))

@@ -1,0 +1,204 @@
+"""What the report calls a study's variables, outcome, effects and times."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from survsel.data.findings import counted
+from survsel.report import text
+from survsel.report.blocks import Number
+
+if TYPE_CHECKING:
+    from survsel.analysis.metrics import Measure
+    from survsel.analysis.result import Analysis
+    from survsel.data.schema import Variable
+
+_EFFECTS = {
+    "cox": "hazard ratio",
+    "binomial": "odds ratio",
+    "poisson": "rate ratio",
+    "gaussian": "slope",
+}
+_MODELS = {"cox": "Cox", "binomial": "logistic", "poisson": "Poisson", "gaussian": "linear"}
+_PENALTIES = {"elastic-net": "elastic net", "lasso": "lasso", "ridge": "ridge"}
+_TIME_UNITS = ("hours", "days", "weeks", "months", "years")
+
+
+def shown_value(variable: Variable, value: float) -> str:
+    if variable.date:
+        return (date(1970, 1, 1) + timedelta(days=round(value))).isoformat()
+    return text.compact(value, 3)
+
+
+@dataclass(frozen=True)
+class Wording:
+    analysis: Analysis
+
+    def label(self, name: str) -> str:
+        return " ".join(self.analysis.settings.labels.get(name, name).split()) or name
+
+    def labels(self, names: tuple[str, ...] | list[str], limit: int = 12) -> str:
+        return text.listed([self.label(name) for name in names], limit)
+
+    def with_unit(self, name: str) -> str:
+        unit = self.analysis.settings.units.get(name)
+        return f"{self.label(name)} ({unit})" if unit else self.label(name)
+
+    @cached_property
+    def owners(self) -> dict[str, tuple[Variable, str | None]]:
+        """Each design column's variable and, for a category, its level."""
+        return {
+            column: (v, v.levels[v.coded_levels[k]] if v.kind == "category" else None)
+            for v in (feature.variable for feature in self.analysis.features.values())
+            for k, column in enumerate(v.columns)
+        }
+
+    def column(self, column: str) -> str:
+        variable, level = self.owners[column]
+        label = self.label(variable.name)
+        if level is not None:
+            return f"{label}: {level}"
+        return f"log({label})" if variable.log else label
+
+    def contrast(self, variable: Variable) -> str:
+        """A one-column variable's name, with the step that its effect is for."""
+        label = self.label(variable.name)
+        if variable.kind != "number":
+            return f"{label}, {variable.levels[1]} vs {variable.levels[0]}"
+        if variable.log:
+            return f"{label}, per log unit"
+        unit = "day" if variable.date else self.analysis.settings.units.get(variable.name)
+        return (
+            f"{label}, per {unit.removesuffix('s') if unit in _TIME_UNITS else unit}"
+            if unit
+            else label
+        )
+
+    @property
+    def outcome(self) -> str:
+        columns = self.analysis.outcome
+        name = columns.outcome or columns.event or "the outcome"
+        plain = {value.casefold() for value in columns.event_values} <= {"1", "yes", "true", "y"}
+        if name in self.analysis.settings.labels or (plain and not columns.competing_values):
+            return self.label(name)
+        return f"{name} = {' or '.join(columns.event_values)}"
+
+    @property
+    def competing(self) -> str | None:
+        """The kind of competing-risks model, if it is one."""
+        settings = self.analysis.settings
+        return settings.competing_model if settings.competing else None
+
+    @property
+    def model(self) -> str:
+        kinds = {"fine-gray": "Fine–Gray", "cause-specific": "cause-specific Cox"}
+        name = kinds.get(self.competing or "", _MODELS[self.analysis.family])
+        return f"stratified {name}" if self.analysis.settings.strata else name
+
+    @property
+    def penalty(self) -> str:
+        penalty = self.analysis.settings.penalty
+        return _PENALTIES.get(penalty, f"{penalty} lasso")
+
+    @property
+    def selects(self) -> bool:
+        """Whether the penalty can leave a feature out."""
+        return self.analysis.tuning.l1_ratio > 0 and self.analysis.lambda_ > 0
+
+    @property
+    def ratios(self) -> bool:
+        return self.analysis.family != "gaussian"
+
+    @property
+    def effect(self) -> str:
+        kinds = {"fine-gray": "subdistribution ", "cause-specific": "cause-specific "}
+        return kinds.get(self.competing or "", "") + _EFFECTS[self.analysis.family]
+
+    @property
+    def short_effect(self) -> str:
+        """For a column's heading; the table's note gives the whole name."""
+        return (
+            "subhazard ratio" if self.competing == "fine-gray" else _EFFECTS[self.analysis.family]
+        )
+
+    @property
+    def link(self) -> str:
+        return f"log {self.short_effect}" if self.ratios else "slope"
+
+    @property
+    def quantity(self) -> str:
+        """What a positive coefficient raises."""
+        if self.competing == "cause-specific":
+            return "hazard"
+        return {"gaussian": "value", "poisson": "rate"}.get(self.analysis.family, "risk")
+
+    def direction(self, coefficient: float) -> str:
+        return f"{'higher' if coefficient > 0 else 'lower'} {self.quantity}" if coefficient else ""
+
+    def as_effect(self, coefficient: float) -> float:
+        if not self.ratios:
+            return coefficient
+        return math.inf if coefficient > 700 else math.exp(coefficient)
+
+    def effect_cell(
+        self, coefficient: float | None, low: float | None = None, high: float | None = None
+    ) -> Number:
+        """A coefficient and its limits as a ratio, or as a slope."""
+        value, lower, upper = (
+            None if x is None else self.as_effect(x) for x in (coefficient, low, high)
+        )
+        return text.estimate(value, lower, upper, text.ratio if self.ratios else text.significant)
+
+    @property
+    def time_unit(self) -> str:
+        columns = self.analysis.outcome
+        if columns.origin:
+            return "days"
+        name = columns.time or ""
+        unit = self.analysis.settings.units.get(name, "")
+        return unit or (name.casefold() if name.casefold() in _TIME_UNITS else "")
+
+    def time(self, value: float) -> str:
+        shown, unit = text.compact(value, 6), self.time_unit
+        if value == 1 and unit in _TIME_UNITS:
+            unit = unit[:-1]
+        return f"{shown} {unit}" if unit else f"time {shown}"
+
+    @property
+    def time_axis(self) -> str:
+        return f"Time ({self.time_unit or self.label(self.analysis.outcome.time or 'follow-up')})"
+
+    def measure(self, measure: Measure) -> str:
+        if measure.horizon is None:
+            return measure.label
+        return f"{measure.label.rpartition(' ')[0]} {self.time(measure.horizon)}"
+
+    @property
+    def main_measure(self) -> str:
+        return self.measure(self.analysis.performance.main.measure)
+
+    @property
+    def cohort(self) -> str:
+        """The patients, with their rows and events where those are worth saying."""
+        analysis = self.analysis
+        words = counted(analysis.patients, "patient")
+        if analysis.n != analysis.patients:
+            words += f" ({counted(analysis.n, 'row')})"
+        return (
+            words
+            if analysis.events is None
+            else f"{words} with {counted(analysis.events, 'event')}"
+        )
+
+    @property
+    def drawn_text(self) -> str:
+        """All of the user's text that a figure might hold."""
+        analysis = self.analysis
+        strata = analysis.model.design.schema.strata
+        names = [*analysis.features, analysis.outcome.time or "", analysis.outcome.outcome or ""]
+        levels = (v.levels for v in (*analysis.model.design.variables, *strata))
+        return "".join([*map(self.with_unit, names), *map("".join, levels), self.outcome])
