@@ -1,0 +1,73 @@
+"""How kernels are compiled, and the signatures through which the solver calls a family.
+
+Numba does not notice that a callee in another file has changed: after editing a kernel, delete
+the `*.nbi` files (the test suite does so itself).
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from numba import njit, types
+from numba.core import event
+
+# Sums may be reordered, so that they vectorise, but a NaN stays a NaN and fails every test.
+# Kernels never allocate, so they skip reference counting (`_nrt`), which dominates on small data.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "nogil": True,
+    "_nrt": False,
+}
+_INNER = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+#: For functions that Python calls.
+kernel: Any = njit(cache=True, **_OPTIONS)
+#: For functions that only other kernels call. Calling one from Python crashes.
+routine: Any = njit(**_INNER)
+#: For scalar formulas that are inlined into loops, with their arithmetic left in order.
+formula: Any = njit(**{**_INNER, "fastmath": {"contract"}, "forceinline": True})
+
+FLOATS = types.float64[::1]
+FLOAT_ROWS = types.float64[:, ::1]
+INTS = types.int64[::1]
+INT_ROWS = types.int64[:, ::1]
+
+#: evaluate(real, index, eta, gradient, state) -> loss
+EVALUATE = types.FunctionType(types.float64(FLOAT_ROWS, INT_ROWS, FLOATS, FLOATS, FLOAT_ROWS))
+#: curve(real, index, state, v): v becomes the loss's Hessian in eta, at `state`, times v
+CURVE = types.FunctionType(types.void(FLOAT_ROWS, INT_ROWS, FLOAT_ROWS, FLOATS))
+
+
+def record(cls: type, *fields: Any) -> Any:
+    """The Numba type of a named tuple with the given field types."""
+    return types.BaseTuple.from_types(fields, cls)
+
+
+@cache
+def entry_point(function: Any, signature: Callable[[], tuple[Any, ...]]) -> Callable[..., Any]:
+    """Compile, or load, a kernel on first use. The result does not check its arguments' types.
+
+    Only an explicit signature lets Numba cache a kernel that takes functions as arguments.
+    """
+    return function.compile(signature())
+
+
+@contextmanager
+def on_compile(callback: Callable[[], object]) -> Iterator[None]:
+    """Call `callback` once if, inside the block, a kernel is compiled rather than loaded."""
+
+    class Listener(event.Listener):
+        told = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.told:
+                self.told = True
+                callback()
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,0 +1,285 @@
+"""`cross_validate`: choosing λ as cv.glmnet does."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from survsel.errors import InputError
+from survsel.glm.checks import codes, whole_number
+from survsel.glm.fit import Fit, compression_for
+from survsel.glm.folds import make_folds
+from survsel.glm.measures import RANK_MEASURES, Measure
+from survsel.glm.problem import Problem
+from survsel.glm.reductions import Compression
+from survsel.glm.result import Path, interpolate
+
+GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)
+#: With `stop_early`, the curve is looked at after every so many λs.
+_STRETCH = 15
+#: Below this many values in X, starting threads costs more than it saves.
+_WORTH_THREADS = 50_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation:
+    """A path, and its cross-validated score at each λ.
+
+    Attributes
+    ----------
+    path : Path
+        Fitted on all rows.
+    mean, se : arrays of shape (L,)
+        The score and its standard error; for a relaxed path, at `gamma_min`.
+    index_min, index_1se : int
+        The largest λ with the best score, and the largest within one standard error of that.
+    gamma_min, gamma_1se : float
+        The blends that go with them. 1 unless the path is relaxed.
+    folds : array of shape (n,), or (repeats, n)
+    """
+
+    path: Path
+    measure: str
+    mean: np.ndarray
+    se: np.ndarray
+    index_min: int
+    index_1se: int
+    gamma_min: float
+    gamma_1se: float
+    folds: np.ndarray
+
+    @property
+    def lambda_min(self) -> float:
+        return float(self.path.lambdas[self.index_min])
+
+    @property
+    def lambda_1se(self) -> float:
+        return float(self.path.lambdas[self.index_1se])
+
+    def __repr__(self) -> str:
+        df = self.path.df
+        return (
+            f"CrossValidation({self.path.family}, {self.measure} {self.mean[self.index_min]:.4g} at "
+            f"lambda_min={self.lambda_min:.4g} with {df[self.index_min]} columns, "
+            f"lambda_1se={self.lambda_1se:.4g} with {df[self.index_1se]})"
+        )
+
+
+def cross_validate(
+    X: Any,
+    y: Any,
+    family: str | None = None,
+    *,
+    folds: Any = 10,
+    repeats: int = 1,
+    stratify: bool = True,
+    clusters: Any = None,
+    measure: str = "deviance",
+    grouped: bool = True,
+    seed: Any = 0,
+    n_jobs: int | None = None,
+    stop_early: bool = False,
+    **fit_arguments: Any,
+) -> CrossValidation:
+    """Fit a path, and score each of its λs on held-out rows.
+
+    As in cv.glmnet, without `lambdas` each fold builds its own path, which is interpolated at the
+    λs of the full fit. Other keywords are those of `fit_path`.
+
+    Parameters
+    ----------
+    folds : int, or labels of shape (n,) or (repeats, n)
+    repeats : int
+        Draws of the folds. Their means are averaged, and so are their squared standard errors.
+    stratify : bool
+        Spread the events (Cox, binomial) evenly over drawn folds.
+    clusters : array of shape (n,), optional
+        Rows with the same label share a drawn fold.
+    measure : str
+        "deviance" for any family; "mse" or "mae" except for Cox; "class" or "auc" for binomial; "C"
+        for Cox. With under 10 rows a fold, "auc" becomes "deviance".
+    grouped : bool
+        As in cv.glmnet: if false, the standard error is over rows, and the Cox deviance is that of
+        the held-out rows alone.
+    n_jobs : int, optional
+        Threads. By default, all cores unless the data are small. The result does not depend on it.
+    stop_early : bool
+        End the path once the score is clearly past its best, which skips the costly saturated tail.
+    """
+    problem = Problem(X, y, family, **fit_arguments)
+    ids = _fold_ids(problem, folds, repeats, stratify, clusters, seed)
+    n, p = problem.X.shape
+    scorer = Measure(problem.family, measure, grouped, n / (ids[0].max() + 1))
+    with _workers(n_jobs, n * p) as run:
+        compression = compression_for(problem)
+        full = Fit(problem, problem.family, compression)
+        parts = [
+            _Fold(problem, compression, scorer, repeat, held_out)
+            for repeat, row in enumerate(ids)
+            for fold in range(row.max() + 1)
+            if len(held_out := np.flatnonzero((row == fold) & (problem.family.weights > 0)))
+        ]
+        # Where rows far outnumber columns there is no saturated tail to skip.
+        stretch = _STRETCH if stop_early and 10 * p > n else len(full.grid)
+        for end in range(stretch, len(full.grid) + stretch, stretch):
+            last = end >= len(full.grid)
+            full.advance(0.0 if last else full.grid[end - 1])
+            lambdas = full.solved()
+            last |= len(lambdas) < end
+            list(run(_Fold.extend, parts, [lambdas] * len(parts), [last] * len(parts)))
+            mean, se = _summarise(parts, scorer)
+            badness = -mean if scorer.name in RANK_MEASURES else mean
+            if last or _has_turned(parts, badness):
+                break
+        path = full.path()
+
+    # Flattened so that the first of equals has the largest λ, and then the largest gamma.
+    flat = np.where(np.isnan(badness), np.inf, badness).T.ravel()
+    best = int(flat.argmin())
+    near = int(np.argmax(flat <= flat[best] + np.nan_to_num(se.T.ravel()[best])))
+    (index_min, gamma_min), (index_1se, gamma_1se) = (
+        divmod(best, len(mean)),
+        divmod(near, len(mean)),
+    )
+    return CrossValidation(
+        path, scorer.name, mean[gamma_min], se[gamma_min], index_min, index_1se,
+        GAMMAS[gamma_min], GAMMAS[gamma_1se], ids[0] if len(ids) == 1 else ids,
+    )  # fmt: skip
+
+
+class _Fold:
+    """One fold's path, and its scores so far, by gamma and λ."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        compression: Compression | None,
+        scorer: Measure,
+        repeat: int,
+        held_out: np.ndarray,
+    ) -> None:
+        self._problem, self._compression, self._scorer = problem, compression, scorer
+        self.repeat, self.held_out = repeat, held_out
+        self.weight = problem.family.weights[held_out].sum()
+        self._fit: Fit | None = None
+        self.scores = np.empty((2, len(GAMMAS) if problem.relax else 1, 0))
+
+    def extend(self, lambdas: np.ndarray, last: bool) -> None:
+        """Score the λs that are new. A fit is only kept, with its memory, while more may come."""
+        problem, lambdas = self._problem, lambdas[self.scores.shape[2] :]
+        if len(lambdas) == 0:
+            return
+        fit = self._fit or self._start()
+        self._fit = None if last else fit
+        fit.advance(lambdas[-1])
+        rows = slice(None) if self._scorer.all_rows else self.held_out
+        used, grid, tables = fit.coefficients()
+        X = problem.X[rows] if len(used) == problem.X.shape[1] else problem.X[:, used][rows]
+        scores = np.empty((2, self.scores.shape[1], len(lambdas)))
+        step = max(8, problem.X.shape[1] // 8, 2**17 // X.shape[0])
+        for g, gamma in enumerate(GAMMAS[: scores.shape[1]]):
+            blend = tables[0] if gamma == 1 else gamma * tables[0] + (1 - gamma) * tables[1]
+            table = interpolate(grid, blend, lambdas)
+            for start in range(0, len(lambdas), step):
+                some = table[start : start + step]
+                eta = some[:, :-1] @ X.T
+                eta += some[:, -1:]
+                if problem.has_offset:
+                    eta += problem.offset[rows]
+                scores[:, g, start : start + step] = self._scorer.score(
+                    fit.family, self.held_out, eta
+                )
+        self.scores = np.concatenate([self.scores, scores], axis=2)
+
+    def _start(self) -> Fit:
+        problem = self._problem
+        weights = problem.family.weights.copy()
+        weights[self.held_out] = 0.0
+        try:
+            return Fit(problem, problem.family.weighted(weights), self._compression)
+        except InputError as error:
+            error.args = (f"One fold's training rows cannot be fitted. {error}",)
+            raise
+
+
+def _fold_ids(
+    problem: Problem, folds: Any, repeats: int, stratify: bool, clusters: Any, seed: Any
+) -> np.ndarray:
+    n = problem.X.shape[0]
+    repeats = whole_number(repeats, "repeats", 1)
+    if np.ndim(folds) == 0:
+        rng, classes = np.random.default_rng(seed), problem.family.classes() if stratify else None
+        draws = [
+            make_folds(n, folds, classes=classes, clusters=clusters, seed=rng)
+            for _ in range(repeats)
+        ]
+        return np.array(draws)
+    if repeats > 1:
+        raise InputError("repeats cannot be combined with given folds. Give a row of ids a repeat.")
+    ids = np.array([codes(row, "folds", n)[1] for row in np.atleast_2d(folds)])
+    if any(np.ptp(row[problem.family.weights > 0]) == 0 for row in ids):
+        raise InputError("folds puts every row in the same fold. At least 2 are needed.")
+    return ids
+
+
+def _summarise(parts: list[_Fold], scorer: Measure) -> tuple[np.ndarray, np.ndarray]:
+    """The mean score and its standard error, by gamma and λ, over folds that have a score."""
+    means, variances = [], []
+    for repeat in range(parts[-1].repeat + 1):
+        own = [part for part in parts if part.repeat == repeat]
+        score, square = np.stack([part.scores for part in own], axis=1)
+        known = ~np.isnan(score)
+        weights = np.array([part.weight for part in own])[:, None, None] * known
+        if not known.any():
+            raise InputError(
+                f"No fold holds a pair that {scorer.name} can compare. Use fewer folds."
+            )
+        units = sum(len(part.held_out) for part in own) if scorer.by_row else known.sum(axis=0)
+        with np.errstate(all="ignore"):
+            weights /= weights.sum(axis=0)
+            mean = np.nansum(weights * score, axis=0)
+            spread = (score - mean) ** 2 + (square - score**2)
+            variances.append(np.nansum(weights * spread, axis=0) / (units - 1))
+        means.append(np.where(known.any(axis=0), mean, np.nan))
+    return np.mean(means, axis=0), np.sqrt(np.mean(variances, axis=0))
+
+
+def _has_turned(parts: list[_Fold], badness: np.ndarray) -> bool:
+    """Whether the best score is ten λs back, and the last worse by two paired standard errors."""
+    gamma, best = np.unravel_index(np.nanargmin(badness), badness.shape)
+    if badness.shape[1] - best <= 10:
+        return False
+    last = int(np.argmin(badness[:, -1]))
+    changes = np.array([part.scores[0, last, -1] - part.scores[0, gamma, best] for part in parts])
+    changes = changes[np.isfinite(changes)]
+    folds = len(changes) / (parts[-1].repeat + 1)
+    rise = badness[last, -1] - badness[gamma, best]
+    return folds > 1 and bool(rise > 2 * changes.std() / np.sqrt(folds - 1))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def _workers(n_jobs: int | None, size: int) -> Iterator[Callable[..., Any]]:
+    """A `map` over threads. BLAS keeps to one, so it neither competes nor changes the sums."""
+    if n_jobs is None or n_jobs == -1:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        n_jobs = (cores or 1) if size > _WORTH_THREADS else 1
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        if whole_number(n_jobs, "n_jobs", 1) == 1:
+            yield map
+            return
+        pool = ThreadPoolExecutor(n_jobs)
+        try:
+            yield pool.map
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)

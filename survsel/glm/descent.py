@@ -1,0 +1,170 @@
+"""Minimise the penalized quadratic model by block coordinate descent, with Anderson acceleration.
+
+This serves what the active-set method cannot: groups, and models too large to store.
+"""
+
+import numpy as np
+
+from survsel.glm import anderson
+from survsel.glm.compiled import routine
+from survsel.glm.penalty import Penalty, norm
+from survsel.glm.products import Matrix, raw_add, raw_dot
+from survsel.glm.quadratic import (
+    BASE,
+    DIAGONAL,
+    HELD,
+    POINT,
+    SCRATCH,
+    SIGN,
+    SLOPE,
+    STEP,
+    WEIGHTED_SUM,
+    Model,
+)
+from survsel.glm.vectors import add, fill, total
+
+_MAX_SWEEPS = 300
+#: The model is only an approximation, so stop once its violation has fallen to this share.
+_ENOUGH = 0.03
+# A matrix-free model keeps its residual uncentred, with these entries of a ledger to correct it.
+_SHIFT, _RESIDUAL_SUM, _CURVATURE_SUM = range(3)
+
+
+@routine
+def minimise_by_descent(
+    z: Matrix,
+    curvature: np.ndarray,
+    penalty: Penalty,
+    model: Model,
+    history: np.ndarray,
+    beta: np.ndarray,
+    gradient: np.ndarray,
+    lam: float,
+    tol: float,
+    floor: float,
+) -> None:
+    """Move `beta`, where the loss has `gradient`, towards the minimum of the model."""
+    held = model.tally[HELD]
+    v = model.vectors
+    x, before, mixed = v[POINT][:held], v[BASE][:held], v[SIGN][:held]
+    for s in range(held):
+        x[s], v[SLOPE, s] = beta[model.held[s]], gradient[model.held[s]]
+    if model.hessian.size == 0:
+        fill(model.spare[0], 0.0)
+        ledger = model.spare[1]
+        ledger[_SHIFT], ledger[_RESIDUAL_SUM], ledger[_CURVATURE_SUM] = 0.0, 0.0, total(curvature)
+
+    target = 0.0
+    for sweep in range(_MAX_SWEEPS):
+        row = sweep % anderson.DEPTH
+        for s in range(held):
+            before[s] = x[s]
+        worst = _sweep(z, curvature, penalty, model, lam, floor)
+        if sweep == 0:
+            target = max(0.5 * tol, _ENOUGH * worst)
+        if not worst > target:
+            break
+        for s in range(held):
+            history[row, s], history[anderson.DEPTH + row, s] = x[s], x[s] - before[s]
+        if row == anderson.DEPTH - 1 and anderson.mix(history, anderson.DEPTH, model.count, mixed):
+            for s in range(held):
+                j = model.held[s]
+                before[s] = x[s]
+                crossed = x[s] * mixed[s] <= 0 and penalty.size[j] == 1 and penalty.l1[j] > 0
+                value = 0.0 if crossed or x[s] == 0 else mixed[s]
+                mixed[s] = min(max(value, penalty.lower[j]), penalty.upper[j])
+            if _jump(z, curvature, penalty, model, lam, mixed) > 0:
+                _jump(z, curvature, penalty, model, lam, before)
+    for s in range(held):
+        beta[model.held[s]] = x[s]
+
+
+@routine
+def _sweep(
+    z: Matrix, curvature: np.ndarray, penalty: Penalty, model: Model, lam: float, floor: float
+) -> float:
+    """Update each held group once. Returns the largest violation met on the way."""
+    x, target = model.vectors[POINT], model.vectors[STEP]
+    worst = 0.0
+    start = 0
+    while start < model.tally[HELD]:
+        first = model.held[start]
+        size = penalty.size[first]
+        # A bound on the group's curvature: Gershgorin's, or the trace when matrix-free.
+        bound = 1e-300
+        for s in range(start, start + size):
+            if model.hessian.size:
+                row = 0.0
+                for t in range(start, start + size):
+                    row += abs(model.hessian[s, t])
+                bound = max(bound, row)
+            else:
+                bound += model.vectors[DIAGONAL, s]
+        for s in range(start, start + size):
+            j = model.held[s]
+            locked = penalty.lower[j] == penalty.upper[j]
+            target[s] = 0.0 if locked else bound * x[s] - _slope(z, model, s)
+        length, l1 = norm(target, start, size), lam * penalty.l1[first]
+        bound += lam * penalty.l2[first]
+        shrink = (1 - l1 / length) / bound if length > l1 else 0.0
+        change = model.vectors[SCRATCH]
+        for s in range(start, start + size):
+            j = model.held[s]
+            value = min(max(shrink * target[s], penalty.lower[j]), penalty.upper[j])
+            change[s] = value - x[s]
+            _move(z, curvature, model, s, value)
+        gap = bound * norm(change, start, size)
+        worst = max(worst, gap / max(lam * penalty.reach[first], floor))
+        start += size
+    return worst
+
+
+@routine
+def _jump(
+    z: Matrix, curvature: np.ndarray, penalty: Penalty, model: Model, lam: float, to: np.ndarray
+) -> float:
+    """Move every slot to `to`. Returns the change in the penalized model."""
+    x = model.vectors[POINT]
+    change = 0.0
+    start = 0
+    while start < to.size:
+        first = model.held[start]
+        size = penalty.size[first]
+        change += lam * penalty.l1[first] * (norm(to, start, size) - norm(x, start, size))
+        for s in range(start, start + size):
+            step = to[s] - x[s]
+            if step != 0:
+                own = model.hessian[s, s] if model.hessian.size else model.vectors[DIAGONAL, s]
+                ridge = 0.5 * lam * penalty.l2[first] * (to[s] + x[s])
+                change += step * (_slope(z, model, s) + 0.5 * own * step + ridge)
+                _move(z, curvature, model, s, to[s])
+        start += size
+    return change
+
+
+@routine
+def _slope(z: Matrix, model: Model, s: int) -> float:
+    """The unpenalized model's slope along slot s."""
+    slope = model.vectors[SLOPE, s]
+    if model.hessian.size:
+        return slope
+    j, ledger = model.held[s], model.spare[1]
+    raw = raw_dot(z, j, model.spare[0]) + ledger[_SHIFT] * model.vectors[WEIGHTED_SUM, s]
+    whole = ledger[_RESIDUAL_SUM] + ledger[_SHIFT] * ledger[_CURVATURE_SUM]
+    return slope + (raw - z.center[j] * whole) * z.scale[j]
+
+
+@routine
+def _move(z: Matrix, curvature: np.ndarray, model: Model, s: int, value: float) -> None:
+    step = value - model.vectors[POINT, s]
+    if step == 0:
+        return
+    model.vectors[POINT, s] = value
+    if model.hessian.size:
+        add(model.vectors[SLOPE][: model.tally[HELD]], step, model.hessian[s])
+        return
+    j, ledger = model.held[s], model.spare[1]
+    step *= z.scale[j]
+    raw_add(z, j, step, curvature, model.spare[0][: curvature.size])
+    ledger[_SHIFT] -= step * z.center[j]
+    ledger[_RESIDUAL_SUM] += step * model.vectors[WEIGHTED_SUM, s]

@@ -1,0 +1,198 @@
+"""What every family offers: a loss, its gradient and its curvature, as functions of eta."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from survsel.errors import InputError
+from survsel.glm.checks import case_weights, finite
+from survsel.glm.compiled import (
+    CURVE,
+    EVALUATE,
+    FLOAT_ROWS,
+    FLOATS,
+    INT_ROWS,
+    INTS,
+    entry_point,
+    kernel,
+)
+from survsel.glm.surv import is_survival
+
+_NO_INDEX = np.empty((0, 0), np.int64)
+
+
+@kernel
+def scale_by_curvature(
+    real: np.ndarray, index: np.ndarray, state: np.ndarray, v: np.ndarray
+) -> None:
+    """The `curve` of a loss that is a sum over rows."""
+    curvature = state[0]
+    for i in range(v.size):
+        v[i] *= curvature[i]
+
+
+class Family:
+    """A loss bound to an outcome and weights: deviance / (2 Σw).
+
+    Methods take rows in the caller's order. The kernels `evaluate` and `curve` (see `compiled.py`)
+    take them in `order`, and read the outcome from `real` and `index`. `evaluate` leaves the diagonal
+    of the curvature, or a bound on it, in row 0 of its state.
+    """
+
+    name: ClassVar[str]
+    evaluate: ClassVar[Any]
+    curve: ClassVar[Any] = staticmethod(scale_by_curvature)
+    has_intercept: ClassVar[bool] = True
+    constant_hessian: ClassVar[bool] = False
+    #: glmnet ends a path on too little gain: (over how many points, how little, as a share of R).
+    early_stop: ClassVar[tuple[int, float, bool]]
+    state_rows: ClassVar[int] = 1
+
+    y: Any
+    order: np.ndarray | None = None
+    real: np.ndarray
+    index: np.ndarray = _NO_INDEX
+
+    def __init__(self, y: Any, weights: Any = None) -> None:
+        if is_survival(y):
+            raise InputError(f"A survival outcome needs family='cox', not '{self.name}'.")
+        self.y = self._outcome(finite(y, "y"))
+        self._weigh(case_weights(weights, len(self.y)))
+
+    def _outcome(self, y: np.ndarray) -> np.ndarray:
+        """Check the outcome's domain."""
+        return y
+
+    def _weigh(self, weights: np.ndarray) -> None:
+        self.weights, self.total_weight = weights, float(weights.sum())
+        self.real = self._tables(self.arrange(weights) / self.total_weight)
+
+    def _tables(self, share: np.ndarray) -> np.ndarray:
+        """`real`, whose row 0 is each row's share of the weight."""
+        return np.array([share, self.y])
+
+    def weighted(self, weights: np.ndarray) -> Self:
+        """The same outcome under other weights: a fold gives its held-out rows a weight of 0."""
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        other._weigh(weights)
+        return other
+
+    def check_fittable(self, intercept: bool) -> None:
+        """Refuse an outcome from which nothing can be learned."""
+        used = self.y[self.weights > 0]
+        if used.min() == used.max() and (intercept or used[0] == 0):
+            raise InputError(f"y is {used[0]:g} in every row used, so there is nothing to predict.")
+
+    def null_intercept(self, offset: np.ndarray) -> float:
+        """The intercept that fits alone, or a start for it."""
+        return 0.0
+
+    def ridge_divisor(self, offset: np.ndarray, intercept: bool) -> float:
+        """What glmnet divides the ridge part of the penalty by."""
+        return 1.0
+
+    def classes(self) -> np.ndarray | None:
+        """The labels by which folds are stratified."""
+        return None
+
+    @staticmethod
+    def inverse_link(eta: np.ndarray) -> np.ndarray:
+        return np.exp(eta)
+
+    def arrange(self, values: np.ndarray) -> np.ndarray:
+        """Values per row, in the kernels' order."""
+        return values if self.order is None else values[self.order]
+
+    def new_state(self) -> np.ndarray:
+        return np.empty((self.state_rows, len(self.y) + 1))
+
+    def loss_and_gradient(self, eta: Any) -> tuple[float, np.ndarray]:
+        loss, arranged, _ = self._evaluate(eta)
+        if self.order is None:
+            return loss, arranged
+        gradient = np.empty_like(arranged)
+        gradient[self.order] = arranged
+        return loss, gradient
+
+    def gradient(self, eta: Any) -> np.ndarray:
+        return self.loss_and_gradient(eta)[1]
+
+    def loss(self, eta: Any) -> Any:
+        """The loss at one linear predictor, or at each row of a table of them."""
+        table = np.require(np.atleast_2d(eta), np.float64, "CW")
+        self._check_length(table.shape[1])
+        losses = np.empty(len(table))
+        order = np.arange(len(self.y)) if self.order is None else self.order
+        scratch = np.empty((2, len(self.y)))
+        entry_point(_losses, _losses_signature)(
+            self.evaluate, self.real, self.index, self.new_state(), order, table, scratch, losses
+        )
+        return losses if np.ndim(eta) == 2 else float(losses[0])
+
+    def deviance(self, eta: Any) -> Any:
+        return 2 * self.total_weight * self.loss(eta)
+
+    def hessian(self, X: np.ndarray, eta: Any) -> np.ndarray:
+        """The exact Hessian of the loss in the coefficients of X."""
+        columns = self.arrange(np.asarray(X, np.float64)).T
+        self._check_length(columns.shape[1])
+        if not self.has_intercept:  # The loss ignores a shift, but rounding does not.
+            columns = columns - columns.mean(axis=1, keepdims=True)
+        curved = np.array(columns, order="C")
+        state = self._evaluate(eta)[2]
+        entry_point(_curves, _curves_signature)(self.curve, self.real, self.index, state, curved)
+        hessian = curved @ columns.T
+        return (hessian + hessian.T) / 2
+
+    def baseline(self, eta: Any) -> dict[Any, tuple[np.ndarray, np.ndarray]]:
+        raise InputError(f"Only the Cox family has a baseline hazard, not '{self.name}'.")
+
+    def _evaluate(self, eta: Any) -> tuple[float, np.ndarray, np.ndarray]:
+        eta = np.require(eta, np.float64, "CW")
+        self._check_length(len(eta))
+        gradient, state = np.empty(len(eta)), self.new_state()
+        loss = self.evaluate(self.real, self.index, self.arrange(eta), gradient, state)
+        return loss, gradient, state
+
+    def _check_length(self, length: int) -> None:
+        if length != len(self.y):
+            raise InputError(f"There are {length} rows, but y has {len(self.y)}.")
+
+
+def _losses_signature() -> tuple[Any, ...]:
+    return (EVALUATE, FLOAT_ROWS, INT_ROWS, FLOAT_ROWS, INTS, FLOAT_ROWS, FLOAT_ROWS, FLOATS)
+
+
+@kernel
+def _losses(
+    evaluate: Callable[..., float],
+    real: np.ndarray,
+    index: np.ndarray,
+    state: np.ndarray,
+    order: np.ndarray,
+    table: np.ndarray,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for k in range(out.size):
+        for i in range(order.size):
+            scratch[0, i] = table[k, np.uint64(order[i])]
+        out[k] = evaluate(real, index, scratch[0], scratch[1], state)
+
+
+def _curves_signature() -> tuple[Any, ...]:
+    return (CURVE, FLOAT_ROWS, INT_ROWS, FLOAT_ROWS, FLOAT_ROWS)
+
+
+@kernel
+def _curves(
+    curve: Callable[..., None],
+    real: np.ndarray,
+    index: np.ndarray,
+    state: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    for k in range(table.shape[0]):
+        curve(real, index, state, table[k])

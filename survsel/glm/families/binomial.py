@@ -1,0 +1,51 @@
+"""A yes/no outcome."""
+
+import numpy as np
+
+from survsel.glm.checks import indicator
+from survsel.glm.compiled import kernel
+from survsel.glm.elementary import exp, log
+from survsel.glm.families.base import Family
+
+
+@kernel
+def _evaluate(
+    real: np.ndarray, index: np.ndarray, eta: np.ndarray, gradient: np.ndarray, state: np.ndarray
+) -> float:
+    share, y, curvature = real[0], real[1], state[0]
+    loss = 0.0
+    for i in range(eta.size):
+        # In terms of the margin, a well-predicted row keeps the precision of its tiny gradient.
+        sign = 2 * y[i] - 1
+        margin = sign * eta[i]
+        odds = exp(-abs(margin))
+        larger = 1 / (1 + odds)
+        gradient[i] = -sign * share[i] * (odds * larger if margin > 0 else larger)
+        curvature[i] = share[i] * odds * larger * larger
+        loss += share[i] * (log(1 + odds) - (0.0 if margin > 0 else margin))
+    return loss
+
+
+class Binomial(Family):
+    """y in {0, 1}, logit link: loss = weighted mean of log(1 + e^eta) - y eta."""
+
+    name = "binomial"
+    evaluate = staticmethod(_evaluate)
+    early_stop = (1, 1e-5, False)
+
+    def _outcome(self, y: np.ndarray) -> np.ndarray:
+        return indicator(y, "y").astype(np.float64)
+
+    def check_fittable(self, intercept: bool) -> None:
+        super().check_fittable(intercept=True)
+
+    def null_intercept(self, offset: np.ndarray) -> float:
+        share = self.real[0]
+        return float(np.log((share @ self.y) / (share @ (1 - self.y))) - share @ offset)
+
+    def classes(self) -> np.ndarray:
+        return self.y
+
+    @staticmethod
+    def inverse_link(eta: np.ndarray) -> np.ndarray:
+        return 1 / (1 + np.exp(np.minimum(-eta, 700.0)))

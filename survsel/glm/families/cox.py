@@ -1,0 +1,134 @@
+"""A censored outcome, by partial likelihood."""
+
+from math import lgamma
+from typing import Any
+
+import numpy as np
+
+from survsel.errors import InputError
+from survsel.glm.checks import case_weights, codes
+from survsel.glm.compiled import kernel
+from survsel.glm.families import risk_sets as sets
+from survsel.glm.families.base import Family
+from survsel.glm.surv import as_surv
+
+
+class Cox(Family):
+    """loss = (ℓ_saturated - ℓ) / Σw, where ℓ is the log partial likelihood (Cox 1972).
+
+    Ties are Breslow's or Efron's. A row censored at an event's time is at risk for it. With competing
+    events in the outcome, the risk sets are Fine and Gray's, with censoring estimated in each stratum
+    from the rows that have weight.
+    """
+
+    name = "cox"
+    evaluate = staticmethod(sets.evaluate)
+    curve = staticmethod(sets.curve)
+    has_intercept = False
+    early_stop = (4, 1e-3, True)
+    state_rows = sets.STATE_ROWS
+
+    def __init__(
+        self, y: Any, weights: Any = None, ties: str = "breslow", strata: Any = None
+    ) -> None:
+        self.y = y = as_surv(y)
+        self.ties, n = ties, len(y)
+        if n == 0:
+            raise InputError("y has no rows.")
+        self.index = index = np.zeros((sets.ABSENT + (y.start is not None), n + 1), np.int64)
+        if strata is None:
+            self.strata, self.labels, bounds = None, [None], np.array([0, n])
+            self.order = np.argsort(y.time)
+        else:
+            self.labels, self.strata = codes(strata, "strata", n)
+            bounds = np.append(0, np.cumsum(np.bincount(self.strata)))
+            self.order = np.lexsort((y.time, self.strata))
+        self._time, self._event = y.time[self.order], y.event[self.order]
+        index[sets.COUNTS, sets.N_STRATA] = len(self.labels)
+        index[sets.STRATA, : len(bounds)] = bounds
+        index[sets.BEGINS, 1:n] = sets.NEW_TIME * (self._time[1:] != self._time[:-1])
+        index[sets.BEGINS, bounds] = sets.NEW_STRATUM
+        if y.start is not None:
+            start = y.start[self.order]
+            for a, b in zip(bounds[:-1], bounds[1:], strict=True):
+                before = np.searchsorted(self._time[a:b], start[a:b], side="right")
+                index[sets.ABSENT, a:b] = np.where(before > 0, a + before - 1, -1)
+        self._weigh(case_weights(weights, n))
+
+    def _tables(self, share: np.ndarray) -> np.ndarray:
+        competing = self.y.competing
+        real = np.zeros((sets.UNCENSORED if competing is None else sets.COMPETING + 1, len(share)))
+        real[sets.SHARE], real[sets.DEATH] = share, share * self._event
+        if self.ties == "efron":
+            self.index = self.index.copy()
+        _charge_deaths(real, self.index, self.ties == "efron")
+        if competing is not None:
+            _estimate_censoring(real, self.index, self.arrange(competing))
+        return real
+
+    def check_fittable(self, intercept: bool) -> None:
+        if not self.real[sets.DEATH].any():
+            raise InputError("There are no events in the rows used: event is 0 in every one.")
+
+    def classes(self) -> np.ndarray:
+        return self.y.event if self.y.competing is None else self.y.event + 2 * self.y.competing
+
+    def baseline(self, eta: Any) -> dict[Any, tuple[np.ndarray, np.ndarray]]:
+        """For each stratum, its event times and the cumulative hazard there at eta = 0."""
+        n = len(self.y)
+        state = self._evaluate(eta)[2]
+        segments = int(state[sets.SUMS, n])
+        lengths = np.diff(state[sets.BOUNDS, : segments + 1]).astype(np.int64)
+        level = np.repeat(state[sets.LEVEL, :segments], lengths)
+        curves = {}
+        for stratum, label in enumerate(self.labels):
+            a, b = self.index[sets.STRATA, stratum : stratum + 2]
+            at = a + np.flatnonzero(state[sets.HAZARD, a:b])
+            with np.errstate(over="ignore"):
+                jumps = np.exp(np.log(state[sets.HAZARD, at]) - level[at])
+            curves[label] = (self._time[at], np.cumsum(jumps))
+        return curves
+
+
+@kernel
+def _charge_deaths(real: np.ndarray, index: np.ndarray, efron: bool) -> None:
+    """Fill in the deaths at each time, Efron's ties and the saturated likelihood."""
+    start = deaths = ties = 0
+    weight = saturated = 0.0
+    for i in range(real.shape[1]):
+        weight += real[sets.DEATH, i]
+        deaths += real[sets.DEATH, i] > 0
+        if not index[sets.BEGINS, i + 1]:
+            continue
+        if deaths:
+            saturated -= weight * np.log(weight)
+        if efron and deaths > 1:
+            saturated -= weight * (lgamma(deaths + 1.0) / deaths - np.log(deaths))
+            index[sets.TIE_START, ties], index[sets.TIE_END, ties] = start, i + 1
+            index[sets.TIE_DEATHS, ties] = deaths
+            ties += 1
+        else:
+            real[sets.CHARGE, start] = weight
+        start, deaths, weight = i + 1, 0, 0.0
+    index[sets.COUNTS, sets.N_TIES], real[sets.SATURATED, 0] = ties, saturated
+
+
+@kernel
+def _estimate_censoring(real: np.ndarray, index: np.ndarray, competing: np.ndarray) -> None:
+    """Kaplan–Meier for censoring, where events of either kind come first at a tied time."""
+    for stratum in range(index[sets.COUNTS, sets.N_STRATA]):
+        first, end = index[sets.STRATA, stratum], index[sets.STRATA, stratum + 1]
+        later = real[sets.COMPETING]  # Until it is filled in, the weight of the rows after each.
+        running = 0.0
+        for i in range(end - 1, first - 1, -1):
+            later[i] = running
+            running += real[sets.SHARE, i]
+        uncensored, censored = 1.0, 0.0
+        for i in range(first, end):
+            remaining = later[i]
+            real[sets.UNCENSORED, i] = uncensored
+            later[i] = 1 / uncensored if competing[i] and uncensored > 0 else 0.0
+            if not competing[i]:
+                censored += real[sets.SHARE, i] - real[sets.DEATH, i]
+            if index[sets.BEGINS, i + 1] and censored > 0:
+                uncensored, censored = uncensored * remaining / (remaining + censored), 0.0

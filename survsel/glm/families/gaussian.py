@@ -1,0 +1,39 @@
+"""A continuous outcome."""
+
+import numpy as np
+
+from survsel.glm.compiled import kernel
+from survsel.glm.families.base import Family
+
+
+@kernel
+def _evaluate(
+    real: np.ndarray, index: np.ndarray, eta: np.ndarray, gradient: np.ndarray, state: np.ndarray
+) -> float:
+    share, y, curvature = real[0], real[1], state[0]
+    loss = 0.0
+    for i in range(eta.size):
+        miss = eta[i] - y[i]
+        gradient[i], curvature[i] = share[i] * miss, share[i]
+        loss += share[i] * miss * miss
+    return loss / 2
+
+
+class Gaussian(Family):
+    """Identity link: loss = weighted mean of (y - eta)² / 2."""
+
+    name = "gaussian"
+    evaluate = staticmethod(_evaluate)
+    constant_hessian = True
+    early_stop = (1, 1e-5, True)
+
+    def null_intercept(self, offset: np.ndarray) -> float:
+        return float(self.real[0] @ (self.y - offset))
+
+    def ridge_divisor(self, offset: np.ndarray, intercept: bool) -> float:
+        spread = self.y - offset - (self.null_intercept(offset) if intercept else 0.0)
+        return float(np.sqrt(self.real[0] @ spread**2)) or 1.0
+
+    @staticmethod
+    def inverse_link(eta: np.ndarray) -> np.ndarray:
+        return eta

@@ -1,0 +1,44 @@
+"""Counts or rates."""
+
+import numpy as np
+
+from survsel.glm.checks import refuse
+from survsel.glm.compiled import kernel
+from survsel.glm.elementary import exp
+from survsel.glm.families.base import Family
+
+
+@kernel
+def _evaluate(
+    real: np.ndarray, index: np.ndarray, eta: np.ndarray, gradient: np.ndarray, state: np.ndarray
+) -> float:
+    share, y, log_y, curvature = real[0], real[1], real[2], state[0]
+    loss = 0.0
+    for i in range(eta.size):
+        mean = exp(eta[i])
+        gradient[i], curvature[i] = share[i] * (mean - y[i]), share[i] * mean
+        loss += share[i] * (mean - y[i] + y[i] * (log_y[i] - eta[i]))
+    return loss
+
+
+class Poisson(Family):
+    """y ≥ 0, log link: loss = weighted mean of y log(y / μ) - (y - μ), with μ = e^eta."""
+
+    name = "poisson"
+    evaluate = staticmethod(_evaluate)
+    early_stop = (4, 1e-4, True)
+
+    def _outcome(self, y: np.ndarray) -> np.ndarray:
+        refuse(y < 0, y, "y", "is negative", "The Poisson family needs counts or rates.")
+        return y
+
+    def _tables(self, share: np.ndarray) -> np.ndarray:
+        return np.array([share, self.y, np.log(np.where(self.y > 0, self.y, 1.0))])
+
+    def check_fittable(self, intercept: bool) -> None:
+        # Equal counts over unequal exposures are unequal rates.
+        super().check_fittable(intercept=False)
+
+    def null_intercept(self, offset: np.ndarray) -> float:
+        share, top = self.real[0], offset.max()
+        return float(np.log((share @ self.y) / (share @ np.exp(offset - top))) - top)

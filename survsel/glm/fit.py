@@ -1,0 +1,228 @@
+"""One path in the making: the null fit, glmnet's grid, the solver's run, and the relaxed refits."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from survsel.errors import ConvergenceError, InputError, NoFiniteSolution
+from survsel.glm.checks import column_label
+from survsel.glm.coordinates import Coordinates, standardised
+from survsel.glm.families.base import Family
+from survsel.glm.follow import Stop
+from survsel.glm.problem import Problem
+from survsel.glm.reductions import Compression, Rotation
+from survsel.glm.result import Path
+from survsel.glm.separation import diverging_columns
+from survsel.glm.solver import Solver
+
+#: Given λs that fall faster than this get unreported steps between them, to keep starts warm.
+_STEP = 0.5
+_MAX_STEPS = 10
+
+
+class Fit:
+    """The path of `problem` under the weights of `family`, solved as far as it has been asked to."""
+
+    def __init__(self, problem: Problem, family: Family, compression: Compression | None) -> None:
+        family.check_fittable(problem.intercept)
+        self._problem, self.family = problem, family
+        self._coordinates = coordinates = (
+            compression.coordinates(family) if compression else standardised(problem, family)
+        )
+        penalty = coordinates.penalty
+        self._unpenalized = (penalty.l1 == 0) & (penalty.l2 == 0)
+        given = problem.lambdas
+        points = 1 + (problem.n_lambdas if given is None else len(given) + _MAX_STEPS)
+        self._rotation = Rotation(coordinates) if Rotation.suits(problem) else None
+        self._solver = self._new_solver(coordinates, 1 if self._rotation else points)
+        lambda_max = self._fit_null()
+        if self._rotation:
+            narrow = self._rotation.coordinates
+            self._solver = self._new_solver(narrow, points)
+            self._solver.fit_unpenalized(narrow.penalty.l2 == 0)
+
+        sequence, self._reported = self._sequence(lambda_max)
+        self._solver.trail.lambdas[0] = max(lambda_max, sequence[0])
+        self._solver.trail.lambdas[1 : len(sequence) + 1] = sequence
+        #: The λs that the path reports, unless it stops early.
+        self.grid = self._solver.trail.lambdas[self._reported]
+        lag, gain, relative = family.early_stop
+        if given is not None:
+            lag = 0
+        elif problem.limits is not None and not problem.limits.all():
+            gain = -np.inf  # A limit of 0 can hold the fit still for a stretch.
+        self._stop = Stop(self._null_loss, lag, gain, relative, problem.max_features)
+        self._refits: list[tuple[np.ndarray, float, float]] = []
+
+    def _new_solver(self, c: Coordinates, points: int) -> Solver:
+        return Solver(c.z, c.family, c.offset, c.penalty, c.start, points, self._problem.tol)
+
+    def _fit_null(self) -> float:
+        """Fit the intercept, then the unpenalized columns. Returns the λ at which others enter."""
+        problem, solver = self._problem, self._solver
+        intercept = np.zeros(len(self._unpenalized), bool)
+        intercept[-1] = True
+        self._require(solver.fit_unpenalized(intercept), 0.0)
+        self._null_loss = max(float(solver.trail.loss[0]), 1e-300)
+        pull = np.abs(solver.trail.gradient[0, :-1])
+        if self._unpenalized[:-1].any():
+            certified = solver.fit_unpenalized(self._unpenalized)
+            self._refuse_divergence(solver.trail.beta[0], self._unpenalized)
+            self._require(certified, 0.0)
+            # For ridge, glmnet starts from the intercept's fit, except under the Gaussian loss.
+            if problem.l1_ratio > 0 or self.family.constant_hessian:
+                pull = np.abs(solver.trail.gradient[0, :-1])
+        if problem.group is not None:
+            pull = np.sqrt(np.bincount(problem.group, pull**2)[problem.group] / problem.size[:-1])
+        factor = problem.factor * self._coordinates.penalty.unit[:-1]
+        entry = np.divide(pull, factor, out=np.zeros(len(pull)), where=factor > 0).max()
+        return float(entry) / max(problem.l1_ratio, 1e-3)
+
+    def _sequence(self, lambda_max: float) -> tuple[np.ndarray, np.ndarray]:
+        """The λs to solve, and the points among them that are reported."""
+        problem, given = self._problem, self._problem.lambdas
+        if given is None:
+            n = np.count_nonzero(self.family.weights)
+            ratio = (
+                problem.ratio
+                if problem.ratio is not None
+                else 1e-2
+                if n < len(problem.columns)
+                else 1e-4
+            )
+            # With nothing to enter, any λ gives the same fit.
+            count = problem.n_lambdas
+            grid = (lambda_max or 1.0) * max(ratio, 1e-6) ** (np.arange(count) / max(count - 1, 1))
+            return grid, np.arange(1, count + 1)
+        steps = lambda_max * _STEP ** np.arange(1, _MAX_STEPS + 1)
+        below = np.searchsorted(-given, -steps)
+        steps, below = steps[below < len(given)], below[below < len(given)]
+        above = np.where(below > 0, given[below - 1], lambda_max)
+        wanted = (given[below] < 0.7 * steps) & (steps < 0.7 * above)
+        reported = np.arange(1, len(given) + 1)
+        if not wanted.any():
+            return given, reported
+        reported += np.searchsorted(below[wanted], reported)
+        return np.insert(given, below[wanted], steps[wanted]), reported
+
+    def advance(self, lowest: float = 0.0) -> None:
+        """Solve until the path has passed λ = `lowest`, or ended."""
+        solver = self._solver
+        last = min(int(np.count_nonzero(self.grid > lowest)), len(self.grid) - 1)
+        if lowest == 0:
+            last = len(self.grid) - 1
+        certified = solver.advance(int(self._reported[last]) + 1, self._stop)
+        k = solver.solved - certified
+        if solver.trail.lambdas[k] == 0:
+            beta = self._beta(np.array([k]))[0]
+            self._refuse_divergence(beta, np.ones(len(beta), bool))
+        self._require(certified, solver.trail.lambdas[k])
+
+    def solved(self) -> np.ndarray:
+        """The reported λs that have been solved so far."""
+        return self.grid[self._reported < self._solver.solved]
+
+    def coefficients(self) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """The columns ever used, the λs, and tables of their coefficients and then the intercept."""
+        path = self.path()
+        used = np.flatnonzero(path.coef.any(axis=0))
+        if (
+            3 * len(used) > path.coef.shape[1]
+        ):  # Picking them out of X would cost more than it saves.
+            used = np.arange(path.coef.shape[1])
+        fits = [path] if path.relaxed is None else [path, path.relaxed]
+        return used, path.lambdas, [np.column_stack([f.coef[:, used], f.intercept]) for f in fits]
+
+    def path(self) -> Path:
+        """The points solved so far."""
+        trail = self._solver.trail
+        points = self._reported[self._reported < self._solver.solved]
+        if len(points) == 0:
+            raise InputError(
+                f"More than max_features={self._problem.max_features} features are in at the "
+                f"largest λ, {self.grid[0]:g}. Give a larger λ, or allow more features."
+            )
+        lambdas, beta, kkt = trail.lambdas[points], self._beta(points), trail.kkt[points]
+        if self._rotation:
+            floors = np.array([self._solver.floor(lam) for lam in lambdas])
+            kkt = self._rotation.certify(beta, lambdas, floors)
+            self._require(bool((kkt <= self._problem.tol).all()), lambdas[kkt.argmax()])
+        path = self._report(lambdas, beta, kkt, trail.loss[points])
+        if not self._problem.relax:
+            return path
+        self._relax(beta, trail.loss[points], kkt)
+        refits, losses, kkts = map(np.array, zip(*self._refits, strict=True))
+        return replace(path, relaxed=self._report(lambdas, refits, kkts, losses))
+
+    def _beta(self, points: np.ndarray) -> np.ndarray:
+        beta = self._solver.trail.beta[points]
+        return self._rotation.widen(beta) if self._rotation else beta
+
+    def _report(
+        self, lambdas: np.ndarray, beta: np.ndarray, kkt: np.ndarray, loss: np.ndarray
+    ) -> Path:
+        problem, sd = self._problem, self._coordinates.sd
+        intercept, coef = self._coordinates.restore(problem, beta)
+        return Path(
+            family=self.family.name,
+            l1_ratio=problem.l1_ratio,
+            lambdas=lambdas,
+            intercept=intercept,
+            coef=coef,
+            kkt=kkt,
+            deviance_ratio=1 - loss / self._null_loss,
+            null_deviance=2 * self.family.total_weight * self._null_loss,
+            scale=sd if problem.group is None else sd[np.argsort(problem.columns)],
+            names=problem.names,
+            has_offset=problem.has_offset,
+        )
+
+    def _relax(self, beta: np.ndarray, loss: np.ndarray, kkt: np.ndarray) -> None:
+        """Refit each new point's columns without penalty; one that has no such fit keeps its own."""
+        solver = self._new_solver(self._coordinates, 1)
+        rows = np.count_nonzero(self.family.weights)
+        known: dict[bytes, tuple[np.ndarray, float, float] | None] = {}
+        diverged: list[np.ndarray] = []
+        for k in range(len(self._refits), len(beta)):
+            free = (beta[k] != 0) | self._unpenalized
+            key = np.packbits(free).tobytes()
+            if key not in known:
+                known[key] = None
+                if free.sum() - 1 <= rows - 3 and not any(free[bad].all() for bad in diverged):
+                    solver.trail.beta[0] = beta[k]
+                    certified = solver.fit_unpenalized(free)
+                    refit = solver.trail.beta[0].copy()
+                    if certified and not len(diverging_columns(self._coordinates, refit, free)):
+                        known[key] = (refit, solver.trail.loss[0], solver.trail.kkt[0])
+                    else:
+                        diverged.append(free)
+            self._refits.append(known[key] or (beta[k], loss[k], kkt[k]))
+
+    def _refuse_divergence(self, beta: np.ndarray, free: np.ndarray) -> None:
+        problem = self._problem
+        columns = problem.columns[diverging_columns(self._coordinates, beta, free)]
+        if len(columns):
+            labels = ", ".join(column_label(problem.names, j) for j in columns[:5])
+            more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""
+            which = (
+                f"column {labels} separates"
+                if len(columns) == 1
+                else f"columns {labels}{more} separate"
+            )
+            raise NoFiniteSolution(
+                f"There is no finite solution without a penalty: {which} the outcomes, so the "
+                "likelihood keeps rising as the effect grows. Use λ > 0 and a penalty factor above "
+                "0, or leave it out.",
+                tuple(columns.tolist()),
+            )
+
+    def _require(self, certified: bool, lam: float) -> None:
+        if not certified:
+            raise ConvergenceError(
+                f"The fit near λ = {lam:.4g} could not be certified to tol={self._problem.tol:g}. "
+                "Use larger λs or a larger tol, and look for extreme values in X or the offset."
+            )
+
+
+def compression_for(problem: Problem) -> Compression | None:
+    return Compression(problem) if Compression.suits(problem) else None

@@ -1,0 +1,111 @@
+"""Follow the path: screen, solve a block of λs on the working set, certify them on all columns."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from survsel.glm.compiled import kernel, routine
+from survsel.glm.newton import SOLVED, Rules, converge
+from survsel.glm.penalty import Penalty, norm, worst_violation
+from survsel.glm.products import Matrix, correlate
+from survsel.glm.quadratic import Model, Outcome
+from survsel.glm.trail import BLOCK, FORCED, REST, RING, WORK, Trail, screen
+from survsel.glm.vectors import fill
+
+#: The status of a path that met its stopping rule; the others are in `newton.py`.
+ENDED = 3
+# Working columns past this many values come from main memory, so points share each product.
+_CACHE = 2_000_000
+
+
+class Stop(NamedTuple):
+    """glmnet's early stops, on the share R of the null loss that a point explains."""
+
+    null_loss: float
+    lag: int  # 0 never stops
+    gain: float  # stop when R gains less than this over `lag` points
+    relative: bool  # `gain` is a share of R
+    max_features: int
+
+
+@kernel
+def follow(
+    z: Matrix,
+    outcome: Outcome,
+    evaluate: Callable[..., float],
+    curve: Callable[..., None],
+    penalty: Penalty,
+    model: Model,
+    trail: Trail,
+    rules: Rules,
+    stop: Stop,
+    first: int,
+    end: int,
+) -> tuple[int, int]:
+    """Solve and certify points first..end - 1. Returns one past the last certified, and a status."""
+    patients, columns = trail.residual.shape[1], trail.beta.shape[1]
+    while first < end:
+        last = min(first + BLOCK, end)
+        working = screen(penalty, model, trail, first, last - 1)
+        work, rest = trail.lists[WORK][:working], trail.lists[REST][: columns - working]
+        in_step = z.dense.size > 0 and working * patients > _CACHE and patients > 50 * working
+        stride = BLOCK if in_step else 1
+        for k in range(max(first, 1), last):
+            fill(trail.beta[k], 0.0)
+        for k in range(first, last, stride):
+            upto = min(k + stride, last)
+            status = converge(
+                z, outcome, evaluate, curve, penalty, model, trail, rules, work, k, upto
+            )
+            if status != SOLVED:
+                return first, status
+            if _has_ended(trail, stop, upto - 1):
+                last = upto
+                break
+
+        correlate(z, rest, trail.residual, model.count[first:last], trail.gradient, model.table)
+        for k in range(first, last):
+            beta, gradient, lam = trail.beta[k], trail.gradient[k % RING], trail.lambdas[k]
+            gap, certified = worst_violation(penalty, rest, beta, gradient, lam, rules.floor)
+            if not gap <= rules.tol:
+                _force(penalty, trail, rest, k, last)
+                break
+            trail.kkt[k] = max(trail.kkt[k], certified)
+            if stop.max_features < columns and _features(penalty, beta) > stop.max_features:
+                return k, ENDED
+            if _has_ended(trail, stop, k):
+                return k + 1, ENDED
+            first = k + 1
+    return end, SOLVED
+
+
+@routine
+def _force(penalty: Penalty, trail: Trail, rest: np.ndarray, first: int, last: int) -> None:
+    """Work from now on with the columns that screening wrongly left out of points first..last - 1."""
+    for k in range(first, last):
+        q = 0
+        while q < rest.size:
+            j = rest[q]
+            pull = norm(trail.gradient[k % RING], j, penalty.size[j])
+            if not pull <= trail.lambdas[k] * penalty.l1[j]:
+                trail.lists[FORCED, j] = 1
+            q += penalty.size[j]
+
+
+@routine
+def _has_ended(trail: Trail, stop: Stop, k: int) -> bool:
+    if stop.lag == 0 or k < 5:
+        return False
+    explained = 1 - trail.loss[k] / stop.null_loss
+    gain = (trail.loss[k - stop.lag] - trail.loss[k]) / stop.null_loss
+    return explained > 0.999 or gain < stop.gain * (explained if stop.relative else 1.0)
+
+
+@routine
+def _features(penalty: Penalty, beta: np.ndarray) -> int:
+    found = j = 0
+    while j < beta.size:
+        found += penalty.l1[j] + penalty.l2[j] > 0 and norm(beta, j, penalty.size[j]) > 0
+        j += penalty.size[j]
+    return found

@@ -1,0 +1,246 @@
+"""Proximal Newton: take one or several path points from a guess to optimality on the working set."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from survsel.glm import anderson
+from survsel.glm.active_set import is_free, minimise_exactly
+from survsel.glm.compiled import routine
+from survsel.glm.descent import minimise_by_descent
+from survsel.glm.penalty import Penalty, penalty_value, worst_violation
+from survsel.glm.products import Matrix, combine, correlate
+from survsel.glm.quadratic import ACTIVE, FACTORED, HELD, STEP, Model, Outcome, hold, release
+from survsel.glm.trail import BLOCK, NONZERO, RING, Trail, extrapolate, keep_signs
+from survsel.glm.vectors import fill
+
+SOLVED, FULL, STUCK = range(3)
+# Entries of `Trail.effort`.
+PASSES, REFRESHES, LOST = range(3)
+# Columns of `Trail.progress`: the anchor's objective and violation, and whether the step away from
+# it is sure to point downhill.
+_OBJECTIVE, _VIOLATION, _DOWNHILL = range(3)
+_MAX_ITERATIONS = 500
+
+
+class Rules(NamedTuple):
+    tol: float
+    floor: float  # violations are measured against at least this, in place of λ
+    slack: float  # the rounding error of the loss
+    constant_hessian: bool
+    grouped: bool
+    ridged: bool
+
+
+@routine
+def converge(
+    z: Matrix,
+    outcome: Outcome,
+    evaluate: Callable[..., float],
+    curve: Callable[..., None],
+    penalty: Penalty,
+    model: Model,
+    trail: Trail,
+    rules: Rules,
+    work: np.ndarray,
+    first: int,
+    stop: int,
+) -> int:
+    """Solve points first..stop - 1 in step, from the solved point before them (or point 0's own)."""
+    known = max(first - 1, 0)
+    exact = model.hessian.size > 0 and not rules.grouped
+    pending = trail.pending[: stop - first]
+    for k in range(first, stop):
+        pending[k - first] = k
+        _set_anchor(penalty, trail, work, k, known, np.inf)
+        if k == 0:
+            trail.progress[0, _OBJECTIVE] = np.inf
+        else:
+            extrapolate(trail, work, known, k)
+            keep_signs(penalty, model, trail, work, known, k)
+    # A factor's ridge term lags too, unless the factor is cheap beside a pass over the data.
+    cheap = model.tally[ACTIVE] ** 2 < 20 * outcome.offset.size
+    if rules.ridged and (cheap or trail.lambdas[first] < 0.7 * model.ridge[0]):
+        model.tally[FACTORED] = 0
+
+    remembered = 0
+    for iteration in range(_MAX_ITERATIONS):
+        # Round 0 corrects the guesses by the model alone.
+        if iteration:
+            _evaluate(z, outcome, evaluate, model, trail, work, pending)
+        left = 0
+        may_refresh = True
+        for k in pending:
+            beta, gradient, lam = trail.beta[k], trail.gradient[k % RING], trail.lambdas[k]
+            progress, anchor = trail.progress[k % BLOCK], trail.anchor[k % BLOCK]
+            refresh = model.tally[HELD] == 0
+            if iteration:
+                gap, trail.kkt[k] = worst_violation(penalty, work, beta, gradient, lam, rules.floor)
+                if gap <= rules.tol and trail.loss[k] < np.inf:
+                    continue
+            pending[left] = k
+            left += 1
+            if k == 0 and iteration == 0:
+                continue
+            if iteration:
+                objective = trail.loss[k] + lam * penalty_value(penalty, work, beta)
+                if objective <= progress[_OBJECTIVE] * (1 + 1e-10) + rules.slack and gap < np.inf:
+                    refresh |= may_refresh and _is_stale(model, trail, rules, gap, k)
+                    _set_anchor(penalty, trail, work, k, k, gap)
+                elif progress[_DOWNHILL]:
+                    for j in work:
+                        beta[j] = anchor[j] + 0.3 * (beta[j] - anchor[j])
+                    trail.effort[LOST] = np.inf
+                    continue
+                else:
+                    for j in work:
+                        beta[j], gradient[j] = anchor[j], trail.anchor[BLOCK + k % BLOCK, j]
+                    refresh, remembered = not rules.constant_hessian, 0
+                    model.tally[FACTORED] = 0
+                progress[_DOWNHILL] = True
+
+            if refresh or not hold(z, outcome, curve, penalty, model, work, beta, gradient, lam):
+                # A guess may be wild, and the curvature there with it.
+                _refresh(z, outcome, evaluate, model, trail, work, k if iteration else known)
+                may_refresh, remembered = False, 0
+                if not hold(z, outcome, curve, penalty, model, work, beta, gradient, lam):
+                    return FULL
+            if exact:
+                minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, rules.floor)
+                if iteration and stop - first == 1:
+                    remembered = _accelerate(penalty, model, trail, k, remembered)
+                    progress[_DOWNHILL] = remembered < 2
+            else:
+                curvature = outcome.lagged[0][: outcome.offset.size]
+                minimise_by_descent(
+                    z, curvature, penalty, model, trail.history, beta, gradient, lam,
+                    rules.tol, rules.floor,
+                )  # fmt: skip
+        if left == 0:
+            return SOLVED
+        pending = pending[:left]
+    return STUCK
+
+
+@routine
+def _set_anchor(
+    penalty: Penalty, trail: Trail, work: np.ndarray, k: int, source: int, gap: float
+) -> None:
+    """Make point `source` the place that point k falls back to."""
+    beta, gradient = trail.beta[source], trail.gradient[source % RING]
+    kept, kept_gradient = trail.anchor[k % BLOCK], trail.anchor[BLOCK + k % BLOCK]
+    for q in range(work.size):
+        j = np.uint64(work[q])
+        kept[j], kept_gradient[j] = beta[j], gradient[j]
+    progress = trail.progress[k % BLOCK]
+    progress[_OBJECTIVE] = trail.loss[source] + trail.lambdas[k] * penalty_value(
+        penalty, work, beta
+    )
+    progress[_VIOLATION], progress[_DOWNHILL] = gap, False
+
+
+@routine
+def _is_stale(model: Model, trail: Trail, rules: Rules, gap: float, k: int) -> bool:
+    """Refresh once the passes lost to an old Hessian would have paid for a new one."""
+    previous = trail.progress[k % BLOCK, _VIOLATION]
+    if rules.constant_hessian or previous == np.inf:
+        return False
+    trail.effort[LOST] += 1.0 if gap < 0.7 * previous else 3.0
+    price = model.tally[HELD] / 12 if model.hessian.size else 0.0
+    return trail.effort[LOST] > price
+
+
+@routine
+def _evaluate(
+    z: Matrix,
+    outcome: Outcome,
+    evaluate: Callable[..., float],
+    model: Model,
+    trail: Trail,
+    work: np.ndarray,
+    points: np.ndarray,
+) -> None:
+    """One pass over the data: the loss, the residual and the working gradient at each point."""
+    _predict(z, model, trail, work, points, trail.residual)
+    for k in points:
+        residual = trail.residual[k % BLOCK]
+        trail.loss[k] = _loss(outcome, evaluate, outcome.state, residual, model.spare[0], residual)
+    correlate(z, work, trail.residual, points, trail.gradient, model.table)
+    trail.effort[PASSES] += points.size
+
+
+@routine
+def _refresh(
+    z: Matrix,
+    outcome: Outcome,
+    evaluate: Callable[..., float],
+    model: Model,
+    trail: Trail,
+    work: np.ndarray,
+    k: int,
+) -> None:
+    """Empty the model, and take its curvature from now on at point k."""
+    point, spare = model.count[k : k + 1], model.spare
+    _predict(z, model, trail, work, point, spare[:1])
+    _loss(outcome, evaluate, outcome.lagged, spare[0], spare[1], spare[0])
+    release(model)
+    trail.effort[REFRESHES] += 1
+    trail.effort[LOST] = 0.0
+
+
+@routine
+def _loss(
+    outcome: Outcome,
+    evaluate: Callable[..., float],
+    state: np.ndarray,
+    linear: np.ndarray,
+    eta: np.ndarray,
+    residual: np.ndarray,
+) -> float:
+    n = outcome.offset.size
+    for i in range(n):
+        eta[i] = linear[i] + outcome.offset[i]
+    fill(residual[n:], 0.0)
+    return evaluate(outcome.real, outcome.index, eta[:n], residual[:n], state)
+
+
+@routine
+def _predict(
+    z: Matrix, model: Model, trail: Trail, work: np.ndarray, points: np.ndarray, out: np.ndarray
+) -> None:
+    columns = trail.lists[NONZERO]
+    found = 0
+    for j in work:
+        used = False
+        for k in points:
+            used |= trail.beta[k, j] != 0
+        columns[found] = j
+        found += used
+    combine(z, columns[:found], trail.beta, points, out, model.table)
+
+
+@routine
+def _accelerate(penalty: Penalty, model: Model, trail: Trail, k: int, remembered: int) -> int:
+    """Make up for the Hessian's lag from the recent steps, while the active set stays the same."""
+    beta, anchor, history = trail.beta[k], trail.anchor[k % BLOCK], trail.history
+    active = model.tally[ACTIVE]
+    for s in range(model.tally[HELD]):
+        j = model.held[s]
+        if is_free(penalty, j, anchor[j]) != (model.place[s] >= 0):
+            return 0
+    row = remembered % anderson.DEPTH
+    for a in range(active):
+        j = model.held[model.active[a]]
+        history[row, a], history[anderson.DEPTH + row, a] = beta[j], beta[j] - anchor[j]
+    mixed = model.vectors[STEP][:active]
+    if remembered and anderson.mix(
+        history, min(remembered + 1, anderson.DEPTH), model.count, mixed
+    ):
+        for a in range(active):
+            j = model.held[model.active[a]]
+            if not is_free(penalty, j, mixed[a]) or (mixed[a] * beta[j] < 0 and penalty.l1[j] > 0):
+                return 0
+        for a in range(active):
+            beta[model.held[model.active[a]]] = mixed[a]
+    return remembered + 1

@@ -1,0 +1,128 @@
+"""The quadratic model of the loss: its Hessian, held only for columns that are in or nearly in.
+
+The Hessian is exact at the point where it was last refreshed, and lags behind after that. When too
+many columns are in to store it, the model is matrix-free, on the family's diagonal curvature.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from survsel.glm.compiled import routine
+from survsel.glm.penalty import Penalty, is_open, norm
+from survsel.glm.products import Matrix, correlate, load_column, raw_moments
+from survsel.glm.vectors import fill, total
+
+#: A column is held once its gradient reaches this share of what it needs to enter.
+_NEAR = 0.95
+
+# Entries of `Model.tally`.
+HELD, ACTIVE, FACTORED = range(3)
+# Rows of `Model.vectors`, which are indexed by slot.
+BASE, POINT, START_SLOPE, SLOPE, SIGN, STEP, SCRATCH, DIAGONAL, WEIGHTED_SUM = range(9)
+VECTORS = 9
+
+
+class Outcome(NamedTuple):
+    """A family's data, as its kernels read it."""
+
+    real: np.ndarray
+    index: np.ndarray
+    offset: np.ndarray
+    state: np.ndarray  # at the latest evaluation
+    lagged: np.ndarray  # at the latest refresh; row 0 is the diagonal curvature
+
+
+class Model(NamedTuple):
+    hessian: np.ndarray  # by slot; empty when matrix-free
+    factor: np.ndarray  # of the active slots' Hessian plus ridge, in the order of `active`
+    held: np.ndarray  # slot -> column
+    slot: np.ndarray  # column -> slot, or -1
+    active: np.ndarray  # place in the factor -> slot
+    place: np.ndarray  # slot -> place in the factor, or -1
+    tally: np.ndarray
+    ridge: np.ndarray  # one value: the λ at which the factor's ridge term was taken
+    vectors: np.ndarray
+    spare: np.ndarray  # four vectors with a value per patient
+    table: np.ndarray  # twelve vectors with a value per column
+    count: np.ndarray  # 0, 1, 2, …
+
+
+@routine
+def release(model: Model) -> None:
+    """Forget the Hessian."""
+    for s in range(model.tally[HELD]):
+        model.slot[model.held[s]] = -1
+    model.tally[HELD] = model.tally[ACTIVE] = model.tally[FACTORED] = 0
+
+
+@routine
+def hold(
+    z: Matrix,
+    outcome: Outcome,
+    curve: Callable[..., None],
+    penalty: Penalty,
+    model: Model,
+    work: np.ndarray,
+    beta: np.ndarray,
+    gradient: np.ndarray,
+    lam: float,
+) -> bool:
+    """Extend the model to the columns of `work` that are in or nearly in. False if it is full."""
+    old = held = model.tally[HELD]
+    fits = True
+    q = 0
+    while q < work.size:
+        j = work[q]
+        size = penalty.size[j]
+        q += size
+        if model.slot[j] >= 0:
+            continue
+        near = norm(gradient, j, size) >= _NEAR * lam * penalty.l1[j]
+        if (near or norm(beta, j, size) > 0) and is_open(penalty, j):
+            if held + size > model.held.size:
+                fits = False
+                break
+            for column in range(j, j + size):
+                model.held[held], model.slot[column], model.place[held] = column, held, -1
+                held += 1
+    model.tally[HELD] = held
+    if not fits:
+        release(model)
+    elif model.hessian.size:
+        _extend_hessian(z, outcome, curve, model, old, held)
+    elif held > old:
+        _extend_diagonal(z, outcome.lagged[0][: outcome.offset.size], model, old, held)
+    return fits
+
+
+@routine
+def _extend_hessian(
+    z: Matrix, outcome: Outcome, curve: Callable[..., None], model: Model, old: int, held: int
+) -> None:
+    rows, scratch = model.table[:4], model.table[4:]
+    for top in range(old, held, 4):
+        lanes = min(4, held - top)
+        for lane in range(lanes):
+            v = model.spare[lane]
+            load_column(z, model.held[top + lane], v)
+            curve(outcome.real, outcome.index, outcome.lagged, v)
+            fill(v[outcome.offset.size :], 0.0)
+        correlate(z, model.held[: top + lanes], model.spare, model.count[:lanes], rows, scratch)
+        for t in range(top + lanes):
+            for s in range(max(top, t), top + lanes):
+                model.hessian[s, t] = model.hessian[t, s] = rows[s - top, model.held[t]]
+
+
+@routine
+def _extend_diagonal(z: Matrix, curvature: np.ndarray, model: Model, old: int, held: int) -> None:
+    whole = total(curvature)
+    for s in range(old, held):
+        j = model.held[s]
+        first, second = raw_moments(z, j, curvature, 0.0)
+        center = z.center[j]
+        model.vectors[WEIGHTED_SUM, s] = first
+        model.vectors[DIAGONAL, s] = (second - center * (2 * first - center * whole)) * z.scale[
+            j
+        ] ** 2

@@ -1,0 +1,175 @@
+"""The Python face of the kernels: owns their memory, and runs them in interruptible stretches."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from survsel.glm import anderson
+from survsel.glm.cholesky import PANEL
+from survsel.glm.compiled import (
+    CURVE,
+    EVALUATE,
+    FLOAT_ROWS,
+    FLOATS,
+    INT_ROWS,
+    INTS,
+    entry_point,
+    record,
+)
+from survsel.glm.families.base import Family
+from survsel.glm.follow import ENDED, Stop, follow
+from survsel.glm.matrix import aligned, padded
+from survsel.glm.newton import FULL, SOLVED, Rules
+from survsel.glm.penalty import Penalty
+from survsel.glm.products import Matrix
+from survsel.glm.quadratic import VECTORS, Model, Outcome
+from survsel.glm.trail import BLOCK, RING, Trail
+
+#: The most columns whose Hessian is stored. Sparse columns make it dear beside a pass.
+MAX_HELD_DENSE = 4096
+MAX_HELD_SPARSE = 256
+#: Below this share of the gradient's natural size, a violation is rounding error.
+_ROUNDING = 1e-13
+#: What stands in for λ in the certificate at λ = 0, as a share of that size.
+_ZERO_LAMBDA = 1e-6
+_NEVER = Stop(1.0, 0, 0.0, False, np.iinfo(np.int64).max)
+
+
+def _signature() -> tuple[Any, ...]:
+    real, whole, flag = types.float64, types.int64, types.boolean
+    f, ff, i, ii = FLOATS, FLOAT_ROWS, INTS, INT_ROWS
+    return (
+        record(Matrix, ff, f, types.uint32[::1], i, f, f),
+        record(Outcome, ff, ii, f, ff, ff),
+        EVALUATE,
+        CURVE,
+        record(Penalty, f, f, f, f, i, f, f),
+        record(Model, ff, ff, i, i, i, i, i, f, ff, ff, ff, i),
+        record(Trail, f, ff, f, f, ff, ff, ii, i, ff, ff, ff, f),
+        record(Rules, real, real, real, flag, flag, flag),
+        record(Stop, real, whole, real, flag, whole),
+        whole,
+        whole,
+    )
+
+
+class Solver:
+    """Certified solutions along a falling sequence of λ, in standardised coordinates.
+
+    Point 0 is an unpenalized fit, from `fit_unpenalized`. The caller then writes the sequence into
+    `trail.lambdas` and calls `advance`.
+    """
+
+    def __init__(
+        self,
+        z: Matrix,
+        family: Family,
+        offset: np.ndarray,
+        penalty: Penalty,
+        start: np.ndarray,
+        points: int,
+        tol: float,
+    ) -> None:
+        self.z, self.family, self.penalty, self.tol = z, family, penalty, tol
+        self.outcome = Outcome(
+            family.real, family.index, offset, family.new_state(), family.new_state()
+        )
+        self.solved = 0
+        self.ended = False
+        n, p = len(offset), len(start)
+        rows = aligned(BLOCK + 4, padded(n))
+        self._spare = rows[BLOCK:]
+        self.trail = Trail(
+            lambdas=np.zeros(points),
+            beta=np.empty((points, p)),
+            loss=np.zeros(points),
+            kkt=np.zeros(points),
+            gradient=np.zeros((RING, p)),
+            residual=rows[:BLOCK],
+            lists=np.zeros((4, p), np.int64),
+            pending=np.empty(BLOCK, np.int64),
+            anchor=np.empty((2 * BLOCK, p)),
+            progress=np.empty((BLOCK, 3)),
+            history=np.empty((anderson.ROWS, p + 2 * PANEL)),
+            effort=np.zeros(3),
+        )
+        self.trail.beta[0] = start
+        self._model = self._new_model(min(p, 2 * n + 32, 640))
+        self._flags = (
+            family.constant_hessian,
+            bool(penalty.size.max() > 1),
+            bool(penalty.l2.any()),
+        )
+
+        # Rounding in eta reaches the gradient through the curvature.
+        eta, gradient = offset + start[-1], np.empty(n)
+        family.evaluate(family.real, family.index, eta, gradient, self.outcome.state)
+        size = np.abs(gradient).sum() + 0.01 * self.outcome.state[0, :n] @ np.abs(eta)
+        self._size = float(size) + 1e-300
+
+    def fit_unpenalized(self, free: np.ndarray) -> bool:
+        """Make point 0 the unpenalized fit of the `free` columns. False if it is not certified."""
+        penalty = self.penalty._replace(
+            lower=np.where(free, self.penalty.lower, 0.0),
+            upper=np.where(free, self.penalty.upper, 0.0),
+        )
+        self.trail.lambdas[0] = 0.0
+        self.solved = 0
+        self._model.slot[:] = -1
+        self._model.tally[:] = 0
+        return self._run(penalty, _NEVER, 1)
+
+    def advance(self, end: int, stop: Stop) -> bool:
+        """Solve up to point end - 1, or to an early stop. False if a point is not certified."""
+        # Python only sees Ctrl-C between kernel calls.
+        stretch = BLOCK if max(self.z.dense.size, self.z.values.size) > 1_000_000 else end
+        while self.solved < end and not self.ended:
+            upto = min(self.solved + stretch, end)
+            if self.trail.lambdas[upto - 1] == 0 and self.trail.lambdas[self.solved] > 0:
+                upto = int(np.count_nonzero(self.trail.lambdas[1:upto])) + 1
+            if not self._run(self.penalty, stop, upto):
+                return False
+        return True
+
+    def floor(self, lam: float) -> float:
+        """The least figure that violations are measured against, in place of λ."""
+        at_zero = _ZERO_LAMBDA * min(1.0, 1e-4 / self.tol) if lam == 0 else 0.0
+        return self._size * max(_ROUNDING / self.tol, at_zero)
+
+    def _run(self, penalty: Penalty, stop: Stop, end: int) -> bool:
+        floor = self.floor(self.trail.lambdas[end - 1])
+        rules = Rules(self.tol, floor, 10 * _ROUNDING * self._size, *self._flags)
+        family = self.family
+        while True:
+            self.solved, status = entry_point(follow, _signature)(
+                self.z, self.outcome, family.evaluate, family.curve, penalty, self._model,
+                self.trail, rules, stop, self.solved, end,
+            )  # fmt: skip
+            if status != FULL:
+                self.ended = status == ENDED
+                return status in (SOLVED, ENDED)
+            self._model = self._new_model(2 * len(self._model.held), grown=True)
+
+    def _new_model(self, capacity: int, grown: bool = False) -> Model:
+        p = self.trail.beta.shape[1]
+        limit = min(p, MAX_HELD_DENSE if self.z.dense.size else MAX_HELD_SPARSE)
+        stored = not grown or len(self._model.held) < limit
+        capacity = min(capacity, limit) if stored else p
+        # An odd number of cache lines in a row keeps a column's entries in different cache sets.
+        square = aligned(2 * capacity, padded(capacity) | 8) if stored else np.empty((0, 0))
+        held, active, place = np.empty((3, capacity), np.int64)
+        return Model(
+            hessian=square[:capacity],
+            factor=square[capacity:],
+            held=held,
+            slot=np.full(p, -1),
+            active=active,
+            place=place,
+            tally=np.zeros(3, np.int64),
+            ridge=np.zeros(1),
+            vectors=np.empty((VECTORS, capacity + PANEL)),
+            spare=self._spare,
+            table=np.empty((4 + BLOCK, p)),
+            count=np.arange(max(capacity, len(self.trail.lambdas), PANEL)),
+        )

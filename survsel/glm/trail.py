@@ -1,0 +1,116 @@
+"""The path as the kernels hold it, and the questions they ask of its recent points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survsel.glm.active_set import is_free
+from survsel.glm.compiled import routine
+from survsel.glm.penalty import Penalty, is_open, norm
+from survsel.glm.quadratic import HELD, Model
+
+#: Points that are certified together, and the most that go through one matrix product.
+BLOCK = 8
+#: Points whose gradients are kept: a block, and the three before it.
+RING = BLOCK + 3
+
+#: A column is worked on if its gradient is heading for this share of what it needs to enter.
+_SCREEN = 0.8
+
+# Rows of `Trail.lists`.
+WORK, REST, NONZERO, FORCED = range(4)
+
+
+class Trail(NamedTuple):
+    lambdas: np.ndarray  # point 0 is the fit without any penalized column
+    beta: np.ndarray  # by point, standardised
+    loss: np.ndarray
+    kkt: np.ndarray
+    gradient: np.ndarray  # of the loss in beta, for the last RING points
+    residual: np.ndarray  # the loss's gradient in eta, for the last BLOCK points
+    lists: np.ndarray
+    pending: np.ndarray  # points that are still being solved
+    anchor: np.ndarray  # for each of BLOCK points, the best beta so far and then its gradient
+    progress: np.ndarray  # for each of BLOCK points, see `newton.py`
+    history: np.ndarray  # for Anderson acceleration
+    effort: np.ndarray  # passes over the data, refreshes, and passes lost since the last refresh
+
+
+@routine
+def screen(penalty: Penalty, model: Model, trail: Trail, first: int, last: int) -> int:
+    """Split the columns into those to work on for points first..last, and the rest.
+
+    Returns the number to work on. A wrong guess costs time only: the rest are certified afterwards.
+    """
+    work, rest, forced = trail.lists[WORK], trail.lists[REST], trail.lists[FORCED]
+    known, older = max(first - 1, 0), max(first - 3, 0)
+    beta, lam = trail.beta[known], trail.lambdas[last]
+    latest, earlier = trail.gradient[known % RING], trail.gradient[older % RING]
+    span = trail.lambdas[older] - trail.lambdas[known]
+    ahead = min((trail.lambdas[known] - lam) / span, 4.0) if span > 0 else 0.0
+    # Few columns, or a block's worth of products, are cheaper than a second look.
+    everything = first == 0 or work.size * trail.residual.shape[1] < 20_000
+    working = resting = j = 0
+    while j < work.size:
+        size = penalty.size[j]
+        wanted = everything or model.slot[j] >= 0 or forced[j] > 0 or norm(beta, j, size) > 0
+        if not wanted:
+            pull, bar = norm(latest, j, size), _SCREEN * penalty.l1[j]
+            heading = pull + ahead * (pull - norm(earlier, j, size))
+            wanted = pull >= bar * trail.lambdas[known] or heading >= bar * lam
+        if wanted and is_open(penalty, j):
+            for column in range(j, j + size):
+                work[working] = column
+                working += 1
+        else:
+            for column in range(j, j + size):
+                rest[resting] = column
+                resting += 1
+        j += size
+    return working
+
+
+@routine
+def extrapolate(trail: Trail, work: np.ndarray, known: int, k: int) -> None:
+    """Guess beta and the gradient at point k from a parabola in λ through known - 2..known.
+
+    The two guesses agree with each other even where both are off, so one solve of the quadratic
+    model, with no pass over the data, corrects them.
+    """
+    lam, to = trail.lambdas, trail.lambdas[k]
+    middle, far = max(known - 1, 0), max(known - 2, 0)
+    a, b, c = lam[known], lam[middle], lam[far]
+    wb = wc = 0.0
+    if middle > 0 and a - to < 2 * BLOCK * (b - a):
+        wb = (to - a) / (b - a)
+        if far > 0 and c - b > 0.5 * (b - a):
+            wb, wc = wb * (to - c) / (b - c), (to - a) * (to - b) / ((c - a) * (c - b))
+    for table in (trail.beta, trail.gradient):
+        rows = table.shape[0]
+        out, latest = table[k % rows], table[known % rows]
+        second, third = table[middle % rows], table[far % rows]
+        for q in range(work.size):
+            j = np.uint64(work[q])
+            out[j] = latest[j] + wb * (second[j] - latest[j]) + wc * (third[j] - latest[j])
+
+
+@routine
+def keep_signs(
+    penalty: Penalty, model: Model, trail: Trail, work: np.ndarray, known: int, k: int
+) -> None:
+    """Pull the guess at point k back to the zeros, signs and limits of point `known`."""
+    beta, gradient, latest = trail.beta[k], trail.gradient[k % RING], trail.beta[known]
+    for q in range(work.size):
+        j = np.uint64(work[q])
+        if beta[j] == latest[j]:
+            continue
+        value = min(max(beta[j], penalty.lower[j]), penalty.upper[j])
+        if not is_free(penalty, j, latest[j]):
+            value = latest[j]
+        elif value * latest[j] < 0 and penalty.l1[j] > 0 and penalty.size[j] == 1:
+            value = 0.0
+        if value != beta[j] and model.slot[j] >= 0 and model.hessian.size:
+            row, step = model.hessian[model.slot[j]], value - beta[j]
+            for s in range(model.tally[HELD]):
+                gradient[np.uint64(model.held[s])] += step * row[s]
+        beta[j] = value
