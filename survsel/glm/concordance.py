@@ -5,19 +5,22 @@ from typing import Any
 import numpy as np
 
 from survsel.errors import InputError
-from survsel.glm.checks import case_weights, codes, indicator
+from survsel.glm.checks import case_weights, codes, finite, indicator
 from survsel.glm.compiled import kernel, routine
 from survsel.glm.surv import Surv, as_surv
 
 
-def concordance(y: Any, risk: Any, weights: Any = None, strata: Any = None) -> Any:
+def concordance(
+    y: Any, risk: Any, weights: Any = None, strata: Any = None, *, event_weights: Any = None
+) -> Any:
     """Harrell's C: how often the patient who has the event first has the higher risk.
 
     A pair counts when one has the event while the other, in the same stratum, is at risk and does not
     have it at that same time. It weighs w_i w_j, and equal risks score ½. After a competing event, a
     patient stays comparable with all later events (Wolbers et al. 2009). NaN if there is no pair.
 
-    `risk` has shape (n,), or (m, n) for m values of C.
+    `risk` has shape (n,), or (m, n) for m values of C. `event_weights` multiplies the pairs in
+    which a row is the earlier event, as Uno's C needs.
     """
     y = as_surv(y)
     n, table = len(y), np.atleast_2d(np.asarray(risk, np.float64))
@@ -29,10 +32,12 @@ def concordance(y: Any, risk: Any, weights: Any = None, strata: Any = None) -> A
     time = y.time if y.competing is None else np.where(y.competing, np.inf, y.time)
     start = np.full(n, -np.inf) if y.start is None else y.start
     joining, leaving = np.lexsort((y.event, -time, stratum)), np.lexsort((-start, stratum))
+    weights = case_weights(weights, n)
+    leading = weights if event_weights is None else weights * finite(event_weights, 'event_weights', n)
     out = np.empty(len(table))
     _concordance(
-        np.require(table, requirements="CW"), np.argsort(table), time, start, y.event, stratum,
-        case_weights(weights, n), joining, leaving, np.empty(n, np.int64), np.zeros(n + 1), out,
+        np.require(table, None, ["C", "W"]), np.argsort(table), time, start, y.event, stratum,
+        weights, leading, joining, leaving, np.empty(n, np.int64), np.zeros(n + 1), out,
     )  # fmt: skip
     return out if np.ndim(risk) == 2 else float(out[0])
 
@@ -52,6 +57,7 @@ def _concordance(
     event: np.ndarray,
     stratum: np.ndarray,
     weights: np.ndarray,
+    leading: np.ndarray,
     joining: np.ndarray,
     leaving: np.ndarray,
     rank: np.ndarray,
@@ -82,8 +88,8 @@ def _concordance(
                 _add(tree, rank[leaving[left]], -weights[leaving[left]])
                 left += 1
             if joined > left:
-                agreeing += weights[i] * (_below(tree, rank[i] - 1) + _below(tree, rank[i])) / 2
-                pairs += weights[i] * _below(tree, n)
+                agreeing += leading[i] * (_below(tree, rank[i] - 1) + _below(tree, rank[i])) / 2
+                pairs += leading[i] * _below(tree, n)
         out[m] = agreeing / pairs if pairs > 0 else np.nan
 
 

@@ -37,7 +37,7 @@ class Coordinates(NamedTuple):
 
 def standardised(problem: Problem, family: Family) -> Coordinates:
     """The problem on its rows, under the weights of `family`."""
-    z, origin = problem.copy
+    z, origin = problem.working_copy
     mean, sd = moments(z, family.real[0])
     offset = family.arrange(problem.offset)
     scale, penalty = problem.standardise(sd, family.ridge_divisor(offset, problem.intercept))

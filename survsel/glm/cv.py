@@ -85,6 +85,7 @@ def cross_validate(
     seed: Any = 0,
     n_jobs: int | None = None,
     stop_early: bool = False,
+    fold_factors: Callable[[np.ndarray], Any] | None = None,
     **fit_arguments: Any,
 ) -> CrossValidation:
     """Fit a path, and score each of its λs on held-out rows.
@@ -111,6 +112,10 @@ def cross_validate(
         Threads. By default, all cores unless the data are small. The result does not depend on it.
     stop_early : bool
         End the path once the score is clearly past its best, which skips the costly saturated tail.
+    fold_factors : callable, optional
+        For penalty factors that are learned from the outcome, as the adaptive lasso's are. Given a
+        mask of a fold's training rows, it returns that fold's factors, on the scale of
+        `penalty_factor`.
     """
     problem = Problem(X, y, family, **fit_arguments)
     ids = _fold_ids(problem, folds, repeats, stratify, clusters, seed)
@@ -120,7 +125,7 @@ def cross_validate(
         compression = compression_for(problem)
         full = Fit(problem, problem.family, compression)
         parts = [
-            _Fold(problem, compression, scorer, repeat, held_out)
+            _Fold(problem, compression, scorer, fold_factors, repeat, held_out)
             for repeat, row in enumerate(ids)
             for fold in range(row.max() + 1)
             if len(held_out := np.flatnonzero((row == fold) & (problem.family.weights > 0)))
@@ -161,11 +166,12 @@ class _Fold:
         problem: Problem,
         compression: Compression | None,
         scorer: Measure,
+        factors: Callable[[np.ndarray], Any] | None,
         repeat: int,
         held_out: np.ndarray,
     ) -> None:
         self._problem, self._compression, self._scorer = problem, compression, scorer
-        self.repeat, self.held_out = repeat, held_out
+        self._factors, self.repeat, self.held_out = factors, repeat, held_out
         self.weight = problem.family.weights[held_out].sum()
         self._fit: Fit | None = None
         self.scores = np.empty((2, len(GAMMAS) if problem.relax else 1, 0))
@@ -202,6 +208,8 @@ class _Fold:
         weights = problem.family.weights.copy()
         weights[self.held_out] = 0.0
         try:
+            if self._factors:
+                problem = problem.with_factors(self._factors(weights > 0))
             return Fit(problem, problem.family.weighted(weights), self._compression)
         except InputError as error:
             error.args = (f"One fold's training rows cannot be fitted. {error}",)

@@ -27,7 +27,7 @@ class Fit:
         family.check_fittable(problem.intercept)
         self._problem, self.family = problem, family
         self._coordinates = coordinates = (
-            compression.coordinates(family) if compression else standardised(problem, family)
+            compression.coordinates(problem, family) if compression else standardised(problem, family)
         )
         penalty = coordinates.penalty
         self._unpenalized = (penalty.l1 == 0) & (penalty.l2 == 0)

@@ -1,6 +1,7 @@
 """A checked fitting problem: the data, the family and the settings of the penalty."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -100,9 +101,10 @@ class Problem:
             self.group = group[self.columns]
             self.size[:p] = np.bincount(group)[self.group]
 
-    def _set_factors(self, penalty_factor: Any, exclude: Any) -> None:
+    def _set_factors(self, penalty_factor: Any, exclude: Any, scale: float | None = None) -> None:
         p = self.X.shape[1]
         self.factor, self.excluded = np.ones(p), np.zeros(p, bool)
+        self._exclude, self._factor_scale = exclude, scale or 1.0
         if penalty_factor is None and exclude is None:
             return
         if penalty_factor is not None:
@@ -119,7 +121,8 @@ class Problem:
         self.factor[self.excluded] = 1.0
         if not self.factor.any():
             raise InputError("penalty_factor is 0 for every column. Use lambdas=[0] for that fit.")
-        self.factor = (self.factor * (p / self.factor.sum()))[self.columns]
+        self._factor_scale = scale or p / self.factor.sum()
+        self.factor = (self.factor * self._factor_scale)[self.columns]
         self.excluded = self.excluded[self.columns]
         if self.group is not None:
             largest = np.zeros(p)
@@ -129,6 +132,13 @@ class Problem:
                 label = checks.column_label(self.names, self.columns[uneven.argmax()])
                 raise InputError(f"penalty_factor must be the same across column {label}'s group.")
             self.factor = largest[self.group]
+
+    def with_factors(self, penalty_factor: Any) -> "Problem":
+        """The same data under other penalty factors, rescaled as this problem's were."""
+        other = copy(self)
+        other.working_copy = self.working_copy
+        other._set_factors(penalty_factor, self._exclude, self._factor_scale)
+        return other
 
     def _positions(self, columns: Any) -> list[int]:
         p, known = self.X.shape[1], list(self.names or ())
@@ -162,7 +172,7 @@ class Problem:
         self.limits = limits
 
     @cached_property
-    def copy(self) -> tuple[Matrix, np.ndarray]:
+    def working_copy(self) -> tuple[Matrix, np.ndarray]:
         """The working copy of X in the kernels' order, and the origin subtracted from it."""
         order = self.family.order
         rows = np.arange(self.X.shape[0]) if order is None else order

@@ -75,8 +75,8 @@ class Compression:
                 gram += part.T @ part
         return gram
 
-    def coordinates(self, family: Family) -> Coordinates:
-        problem, gram, origin = self._problem, self._gram, self._origin
+    def coordinates(self, problem: Problem, family: Family) -> Coordinates:
+        gram, origin = self._gram, self._origin
         p = len(origin) - 1
         if family is not problem.family:
             held_out = np.flatnonzero(family.weights != problem.family.weights)

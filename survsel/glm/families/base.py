@@ -121,7 +121,7 @@ class Family:
 
     def loss(self, eta: Any) -> Any:
         """The loss at one linear predictor, or at each row of a table of them."""
-        table = np.require(np.atleast_2d(eta), np.float64, "CW")
+        table = np.require(np.atleast_2d(eta), np.float64, ["C", "W"])
         self._check_length(table.shape[1])
         losses = np.empty(len(table))
         order = np.arange(len(self.y)) if self.order is None else self.order
@@ -150,7 +150,7 @@ class Family:
         raise InputError(f"Only the Cox family has a baseline hazard, not '{self.name}'.")
 
     def _evaluate(self, eta: Any) -> tuple[float, np.ndarray, np.ndarray]:
-        eta = np.require(eta, np.float64, "CW")
+        eta = np.require(eta, np.float64, ["C", "W"])
         self._check_length(len(eta))
         gradient, state = np.empty(len(eta)), self.new_state()
         loss = self.evaluate(self.real, self.index, self.arrange(eta), gradient, state)
