@@ -1,0 +1,143 @@
+"""Table 1: the patients as they were recorded, overall and by outcome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from survsel.analysis.outcome import Outcome
+from survsel.analysis.risksets import Censoring
+from survsel.glm.surv import Surv
+
+if TYPE_CHECKING:
+    from survsel.data.cohort import Cohort
+
+SMALLEST_GROUP = 3  # the quartiles of fewer patients would spell out their values
+_BLOCK_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Row:
+    """A number's (median, lower quartile, upper quartile), or a level's (count, percent)."""
+
+    variable: str
+    level: str | None  # None for a number, and for yes/no, where the cells count "yes"
+    kind: str  # "number" or "count"
+    cells: tuple[tuple[float, ...] | None, ...]  # one per group; None with too few values
+    missing: int
+    smd: float | None  # standardised mean difference: the second outcome group less the first
+
+
+@dataclass(frozen=True)
+class TableOne:
+    groups: tuple[str, ...]  # "All" first
+    sizes: tuple[int, ...]
+    rows: tuple[Row, ...]
+    median_follow_up: float | None  # by reverse Kaplan-Meier
+    notes: tuple[str, ...] = ()
+
+
+def table_one(cohort: "Cohort") -> TableOne:
+    """Describe every candidate before imputation or transformation, without weights."""
+    outcome, values, notes = Outcome.of(cohort), cohort.values, []
+    if outcome.family == "cox" and outcome.clusters is not None:
+        order = np.lexsort((outcome.y.time, outcome.clusters))
+        _, first, sizes = np.unique(outcome.clusters[order], return_index=True, return_counts=True)
+        ever = outcome.by_patient(outcome.y.event.astype(int)) > 0
+        values, outcome = values[order[first]], outcome.take(order[first + sizes - 1])
+        notes.append("Each patient counts once, with the values of their earliest row.")
+    else:
+        ever = outcome.y.event if outcome.family == "cox" else outcome.y > 0
+        if outcome.clusters is not None:
+            notes.append("Counts are of rows; some patients have several.")
+    if outcome.weighted:
+        notes.append("The table describes the sample, without weights.")
+    members = {"All": np.ones(len(values), dtype=bool)} | _outcome_groups(outcome, ever)
+
+    numeric = [j for j, variable in enumerate(cohort.variables) if variable.kind == "number"]
+    described: dict[int, Sequence[_Summary]] = {}
+    step = max(1, _BLOCK_CELLS // len(values))
+    for block in (numeric[i : i + step] for i in range(0, len(numeric), step)):
+        columns = values[:, block].T
+        by_group = [_describe_numbers(columns[:, rows]) for rows in members.values()]
+        described.update(zip(block, zip(*by_group, strict=True), strict=True))
+    missing = np.isnan(values).sum(axis=0).tolist()
+    rows = []
+    for j, variable in enumerate(cohort.variables):
+        if variable.kind == "number":
+            rows.append(_row(variable.name, None, "number", described[j], missing[j]))
+            continue
+        size = max(len(variable.levels), 2)
+        tallies = [_describe_levels(values[inside, j], size) for inside in members.values()]
+        levels = {1: None} if variable.kind == "yes/no" else dict(enumerate(variable.levels))
+        rows += [
+            _row(variable.name, level, "count", [tally[code] for tally in tallies], missing[j])
+            for code, level in levels.items()
+        ]
+    totals = tuple(int(inside.sum()) for inside in members.values())
+    return TableOne(tuple(members), totals, tuple(rows), _follow_up(outcome), tuple(notes))
+
+
+def _outcome_groups(outcome: Outcome, event: np.ndarray) -> dict[str, np.ndarray]:
+    if outcome.family in ("cox", "binomial"):
+        competing = (
+            np.zeros_like(event) if outcome.competing is None else outcome.competing & ~event
+        )
+        groups = {"No event": ~event & ~competing, "Event": event, "Competing event": competing}
+    else:
+        median = float(np.median(outcome.y))
+        above = outcome.y > median
+        groups = {f"Outcome ≤ {median:.4g}": ~above, f"Outcome > {median:.4g}": above}
+    return {label: rows for label, rows in groups.items() if rows.any()}
+
+
+# One group's cell, with the mean and variance behind the standardised difference.
+_Summary = tuple[tuple[float, ...] | None, float, float]
+
+
+def _describe_numbers(columns: np.ndarray) -> list[_Summary]:
+    ordered = np.sort(np.ascontiguousarray(columns), axis=1)  # gaps go last
+    count = (~np.isnan(ordered)).sum(axis=1)
+    position = np.maximum(count - 1, 0)[:, None] * np.array([0.5, 0.25, 0.75])
+    below, above = (
+        np.take_along_axis(ordered, side(position).astype(int), axis=1)
+        for side in (np.floor, np.ceil)
+    )
+    quartiles = below + (above - below) * (position % 1)
+    mean = np.nansum(ordered, axis=1) / np.maximum(count, 1)
+    variance = np.nansum((ordered - mean[:, None]) ** 2, axis=1) / np.maximum(count - 1, 1)
+    return [
+        (tuple(cell) if n >= SMALLEST_GROUP else None, m, v)
+        for cell, n, m, v in zip(
+            *(a.tolist() for a in (quartiles, count, mean, variance)), strict=True
+        )
+    ]
+
+
+def _describe_levels(codes: np.ndarray, size: int) -> list[_Summary]:
+    codes = codes[~np.isnan(codes)].astype(int)
+    if len(codes) < SMALLEST_GROUP:
+        return [(None, 0.0, 0.0)] * size
+    shares = [(count, count / len(codes)) for count in np.bincount(codes, minlength=size).tolist()]
+    return [((count, 100 * share), share, share * (1 - share)) for count, share in shares]
+
+
+def _row(
+    variable: str, level: str | None, kind: str, groups: Sequence[_Summary], missing: int
+) -> Row:
+    smd = None
+    if len(groups) > 2:
+        (cell, mean, variance), (other_cell, other_mean, other_variance) = groups[1:3]
+        if cell and other_cell and variance + other_variance > 0:
+            smd = (other_mean - mean) / ((variance + other_variance) / 2) ** 0.5
+    return Row(variable, level, kind, tuple(cell for cell, _, _ in groups), missing, smd)
+
+
+def _follow_up(outcome: Outcome) -> float | None:
+    if outcome.family != "cox":
+        return None
+    y = Surv(outcome.y.time, outcome.y.event)
+    curve = Censoring(Outcome("cox", y, competing=outcome.competing))
+    reached = curve.times[curve.uncensored <= 0.5 + 1e-12]
+    return float(reached[0]) if len(reached) else None
