@@ -14,7 +14,7 @@ from survsel.glm.surv import Surv
 
 _BLOCK_CELLS = 250_000  # of a patients-by-times work array: small enough to stay in cache
 _EXACT_CELLS = 20_000_000  # patients times jumps, up to which incidence takes each jump alone
-_SPANS = 1000
+_SPANS = 400
 _LARGEST_ETA = 600.0  # exp() of it, times a cumulative hazard, is still finite
 
 
@@ -107,7 +107,7 @@ class AbsoluteRisk:
             competing_centre, other = estimate(Surv(y.time, competing, start=y.start), predictor)
 
         baselines = {}
-        for label, rows in _by_stratum(strata):
+        for label, rows in _by_label(strata):
             curves = [cause.get(label, (np.empty(0), np.empty(0))) for cause in (own, other)]
             times = np.union1d(curves[0][0], curves[1][0])
             hazard, second = (
@@ -156,7 +156,7 @@ class AbsoluteRisk:
         own = _relative(eta, self.centre)
         other = self._competing_relative(competing_eta, len(eta))
         risk = np.full((len(eta), len(times)), np.nan)
-        for label, rows in _by_stratum(strata):
+        for label, rows in _by_label(strata):
             if label in self.baselines:
                 risk[rows] = _incidence(self.baselines[label], own[rows], other[rows], times)
         return risk
@@ -166,7 +166,7 @@ class AbsoluteRisk:
     ) -> np.ndarray:
         times = np.atleast_1d(times)
         hazard = np.full((len(relative), len(times)), np.nan)
-        for label, rows in _by_stratum(strata):
+        for label, rows in _by_label(strata):
             if label in self.baselines:
                 baseline = self.baselines[label].at(times, competing=competing)
                 hazard[rows] = np.outer(relative[rows], baseline)
@@ -198,14 +198,14 @@ def _relative(eta: np.ndarray, centre: float) -> np.ndarray:
     return np.exp(np.minimum(np.asarray(eta, dtype=float) - centre, _LARGEST_ETA))
 
 
-def _by_stratum(strata: np.ndarray | None) -> Iterator[tuple[Any, Any]]:
-    """Each stratum's label, and what indexes its rows."""
-    if strata is None:
+def _by_label(labels: np.ndarray | None) -> Iterator[tuple[Any, Any]]:
+    """Each distinct label, such as a stratum's, and what indexes its rows."""
+    if labels is None:
         yield None, slice(None)
         return
-    labels, codes, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    distinct, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
-    yield from zip(labels.tolist(), rows, strict=False)
+    yield from zip(distinct.tolist(), rows, strict=False)
 
 
 def _incidence(
@@ -221,9 +221,25 @@ def _incidence(
     second: Any = baseline.competing_hazard
     totals = np.zeros((2, last + 1))
     totals[:, 1:] = baseline.hazard[:last], second[:last]
-    bend = None
-    if len(own) * last > _EXACT_CELLS and last > 2 * _SPANS:
-        totals, steps, bend = _in_spans(totals, steps)
+    if len(own) * last <= _EXACT_CELLS:
+        return _shared_falls(own, other, totals, steps)
+    # The higher a row's hazard, the narrower the spans that keep its error as small.
+    highest = np.maximum(own, other) * totals[:, -1].sum()
+    spans = _SPANS * np.exp2(np.ceil(np.log2(np.maximum(highest, 1)) / 2))
+    incidence = np.empty((len(own), len(steps)))
+    for count, rows in _by_label(np.minimum(spans, last)):
+        path = _in_spans(totals, steps, count) if count < last else (totals, steps)
+        incidence[rows] = _shared_falls(own[rows], other[rows], *path)
+    return incidence
+
+
+def _shared_falls(
+    own: np.ndarray,
+    other: np.ndarray,
+    totals: np.ndarray,  # the two cumulative hazards, from 0
+    steps: np.ndarray,
+    bend: np.ndarray | None = None,
+) -> np.ndarray:
     jumps = np.diff(totals)
     counted = (np.arange(jumps.shape[1])[:, None] < steps).astype(float)
     incidence = np.empty((len(own), len(steps)))
@@ -241,7 +257,7 @@ def _incidence(
     return incidence
 
 
-def _in_spans(totals: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _in_spans(totals: np.ndarray, steps: np.ndarray, count: float) -> tuple[np.ndarray, ...]:
     """Merge runs of tiny jumps, so that the work does not grow as patients times events.
 
     A span acts as one jump, corrected by its `bend`: the area between the two cumulative hazards'
@@ -250,7 +266,7 @@ def _in_spans(totals: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.nda
     jump keeps a span to itself.
     """
     both = totals.sum(axis=0)
-    crossings = np.flatnonzero(np.diff(np.floor(_SPANS * np.sqrt(both / both[-1]))))
+    crossings = np.flatnonzero(np.diff(np.floor(count * np.sqrt(both / both[-1]))))
     edges = np.unique(np.concatenate([[0], crossings, crossings + 1, steps]))
 
     def trapezoids(path: np.ndarray) -> np.ndarray:

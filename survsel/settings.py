@@ -402,6 +402,15 @@ def _penalty_conflicts(settings: Settings) -> Iterable[str]:
                 f"{SETTINGS[name].option} cannot be combined with a ridge penalty, which keeps "
                 "every feature. Choose another --penalty."
             )
+    without_prior = {
+        "--penalty group": penalty == "group",
+        "--lower": settings.lower,
+        "--upper": settings.upper,
+        "--lambda 0": settings.lambda_ == 0,
+    }
+    for option, is_given in without_prior.items():
+        if settings.bayes and is_given:
+            yield f"--bayes has no prior that matches {option}. Remove one."
     owners: dict[str, str] = {}
     for group, columns in settings.group.items():
         if not columns:

@@ -12,7 +12,7 @@ from survsel.studyfile import Study, read_study
 
 if TYPE_CHECKING:
     from survsel.compare.run import Comparison
-    from survsel.data.inspection import Inspection
+    from survsel.overview import Overview
 
 Progress = Callable[[str, int, int], None]
 
@@ -95,17 +95,18 @@ def conduct(study: Study, progress: Progress | None = None) -> Result:
     analysis = analyse(study.data, study.settings, progress)
     record = study.record()
     parts = {part.name: getattr(analysis, part.name) for part in fields(Analysis)}
-    return Result(**parts | {"settings": record.settings}, study=record)
+    parts["settings"] = record.settings
+    return Result(**parts, study=record)
 
 
-def inspect(data: Any, **settings: Any) -> "Inspection":
+def inspect(data: Any, **settings: Any) -> "Overview":
     """How each column would be read, what is missing, the findings and the likely outcomes.
 
     Nothing is fitted. It takes `select`'s settings, and needs none of them.
     """
-    from survsel.data import inspection
+    from survsel.overview import Overview
 
-    return inspection.inspect(data, Settings.from_mapping(settings))
+    return Overview.of(data, Settings.from_mapping(settings))
 
 
 def compare_glmnet(

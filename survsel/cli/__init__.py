@@ -42,7 +42,8 @@ class _Commands(click.Group):
             if isinstance(stream, io.TextIOWrapper):  # λ must not crash a legacy code page
                 stream.reconfigure(errors="backslashreplace")
         # On Windows click would expand the wildcards of --predictors as file names.
-        return super().main(*args, **options | {"windows_expand_args": False})
+        options["windows_expand_args"] = False
+        return super().main(*args, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -111,9 +112,9 @@ def inspect(file: Path, as_json: bool, **options: Any) -> None:
     With the outcome named, the checks that need it run too.
     """
     settings = Settings(**given(options))
-    from survsel.data import inspection
+    from survsel.overview import Overview
 
-    _show(inspection.inspect(file, settings), as_json)
+    _show(Overview.of(file, settings), as_json)
 
 
 @main.command(short_help="Select features from a file, validate them and write a report.")
