@@ -16,7 +16,6 @@ COARSE_LAMBDAS = 25
 # No adaptive weight exceeds this multiple of the strongest column's. Without a ceiling, one
 # coefficient that happens to be near zero would set the scale of λ, differently in every fold.
 _WEIGHT_CEILING = 100.0
-_PER_ROW = ("weights", "offset", "strata")
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,21 +181,13 @@ class Tuner:
         first = arguments | {"l1_ratio": float(X.shape[1] >= X.shape[0]), "lambdas": None}
         coarse = {"n_lambdas": COARSE_LAMBDAS, "stop_early": True}
         tuned = self._cross_validate(X, y, folds, **first | coarse)
-        factor = _adaptive_factor(tuned.path, tuned.index_min, base)
-        second = arguments | {"penalty_factor": factor}
-        first["lambdas"] = tuned.path.lambdas[: tuned.index_min + 1]
+        second = arguments | {"penalty_factor": _adaptive_factor(tuned.path, tuned.index_min, base)}
 
-        def both_stages(rows: np.ndarray | None) -> Path:
-            if rows is None:
-                return fit_path(X, y, **second)
-            part = {k: np.asarray(v)[rows] for k in _PER_ROW if (v := second.get(k)) is not None}
-            inside = X[rows], y[rows]
-            own = _adaptive_factor(fit_path(*inside, **first | part), -1, base)
-            path = fit_path(*inside, **second | part | {"penalty_factor": own})
-            # fit_path rescales factors to a mean of 1. Undo that, so that λ means one thing.
-            return replace(path, lambdas=path.lambdas * _mean(factor) / _mean(own))
+        def fold_factors(weights: np.ndarray) -> np.ndarray:
+            stage = fit_path(X, y, **first | {"weights": weights, "lambdas": [tuned.lambda_min]})
+            return _adaptive_factor(stage, 0, base)
 
-        return self._cross_validate(X, y, folds, fit=both_stages, **second), second
+        return self._cross_validate(X, y, folds, fold_factors=fold_factors, **second), second
 
 
 def _adaptive_factor(path: Path, index: int, base: np.ndarray) -> np.ndarray:
@@ -204,10 +195,6 @@ def _adaptive_factor(path: Path, index: int, base: np.ndarray) -> np.ndarray:
     if not effects.any():
         return base
     return base / np.maximum(effects / effects.max(), 1 / _WEIGHT_CEILING)
-
-
-def _mean(factor: np.ndarray) -> float:
-    return float(np.where(np.isinf(factor), 1.0, factor).mean())  # an excluded column counts as 1
 
 
 def _loss(fit: Fit, given: float | None) -> float:
