@@ -22,9 +22,7 @@ from survsel.analysis.resampling import Stream
 from survsel.analysis.result import Analysis, Comparison, Method, Performance
 from survsel.analysis.validation import OuterFolds
 from survsel.analysis.workers import Failure, Progress, Workers, interruptibly, open_workers
-from survsel.data.cohort import Cohort, prepare
-from survsel.data.findings import listing
-from survsel.errors import InputError
+from survsel.data.cohort import prepare
 from survsel.glm.tuning import Fit
 from survsel.model import Model
 from survsel.readings.posterior import Posterior, bayesian_lasso, check_samplable
@@ -44,7 +42,7 @@ def analyse(source: Any, settings: Settings, progress: Progress | None = None) -
     progress("Reading", 0, 1)
     cohort, unseen = external.set_aside(prepare(source, settings), settings)
     if settings.bayes:
-        _check_bayes(cohort, settings)
+        check_samplable(cohort.n, len(cohort.schema.columns), cohort.family)
     # One BLAS thread gives the same sums, and so the same results, whatever `jobs` is.
     with threadpool_limits(1), open_workers(settings.jobs, settings.scheduler) as workers:
         return Study(Plan.of(cohort, settings), settings, progress).run(unseen, workers)
@@ -178,7 +176,9 @@ class Study:
         if halves is None:
             self._explain_no_splits(omitted["stability"])
         elif split:
-            splits = [{} if isinstance(h, Failure) else h.p_values for h in results["halves"]]
+            splits: list[dict[str, float]] = [
+                {} if isinstance(h, Failure) else h.p_values for h in results["halves"]
+            ]
             inference = combine_splits(splits, plan.cohort.schema.names)
         outer = OuterFolds(plan, results["folds"])
         performance = omitted.attempt(
@@ -190,7 +190,8 @@ class Study:
         for key, rival in rivals.items():
             if rival is None:
                 rival = self._fit_stable(halves)
-            methods.append(summary.method(plan, self.training, key, rival, performance and outer))
+            scored = outer if performance else None
+            methods.append(summary.method(plan, self.training, key, rival, scored))
         performance = performance or summary.apparent_only(plan, self.apparent)
         return Resampled(performance, halves, inference, tuple(methods))
 
@@ -265,18 +266,3 @@ class Study:
             progress=lambda done, total: self.progress("Sampling the posterior", done, total),
             **self.fit.arguments,
         )
-
-
-def _check_bayes(cohort: Cohort, settings: Settings) -> None:
-    conflicts = {
-        "--penalty group": settings.penalty == "group",
-        "--lower": settings.lower,
-        "--upper": settings.upper,
-        "--lambda 0": settings.lambda_ == 0,
-    }
-    if given := [option for option, is_given in conflicts.items() if is_given]:
-        raise InputError(
-            f"--bayes cannot be combined with {listing(given, quote=False)}: the sampler has no "
-            "prior for that. Remove one."
-        )
-    check_samplable(cohort.n, len(cohort.schema.columns), cohort.family)

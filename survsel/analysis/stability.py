@@ -47,7 +47,7 @@ class Half:
     variables: np.ndarray
     columns: np.ndarray
     signs: np.ndarray  # of those columns
-    path: tuple[np.ndarray, np.ndarray]  # (λ, variable) pairs that are in the model
+    path: tuple[np.ndarray, ...]  # (λ, variable) pairs that are in the model
     first: np.ndarray
     p_values: dict[str, float]
 
@@ -111,7 +111,7 @@ def _study_half(plan: Plan, pair: int, side: int, wanted: Request) -> Half:
 
 def _membership_at(training: Training, fit: Fit, lambdas: np.ndarray) -> np.ndarray:
     path = fit.path
-    if fit.cv is None or path.lambdas[-1] > lambdas[-1]:
+    if fit.cv is None or path is not fit.cv.path or path.lambdas[-1] > lambdas[-1]:
         path = fit_path(training.X, training.cohort.y, lambdas=lambdas, **fit.arguments)
         return training.membership(path.coef)
     nearest = np.abs(path.lambdas - lambdas[:, None]).argmin(axis=1)

@@ -38,6 +38,9 @@ def tuning(training: Training, procedure: Procedure, fit: Fit) -> Tuning:
     reach = np.abs(per_sd).max(axis=0)
     shown = np.sort(np.argsort(-reach, kind="stable")[:_MOST_PATH_COLUMNS])
     shown = shown[reach[shown] > 0]
+    # Under `max_features` the chosen λ can lie between two points of the path.
+    best = float(path.lambdas[fit.index_min]), path.coef[fit.index_min]
+    lambda_min, coef_min = (fit.lambda_, fit.model.coef) if procedure.lambda_ == "min" else best
     return Tuning(
         penalty=procedure.penalty,
         rule=procedure.lambda_ if isinstance(procedure.lambda_, str) else "given",
@@ -54,9 +57,9 @@ def tuning(training: Training, procedure: Procedure, fit: Fit) -> Tuning:
         measure=cv.measure if cv else "deviance",
         mean=cv.mean if cv else None,
         se=cv.se if cv else None,
-        lambda_min=float(path.lambdas[fit.index_min]) if cv else None,
+        lambda_min=lambda_min if cv else None,
         lambda_1se=float(path.lambdas[fit.index_1se]) if cv else None,
-        selected_min=training.names_in(path.coef[fit.index_min]) if cv else (),
+        selected_min=training.names_in(coef_min) if cv else (),
         selected_1se=training.names_in(path.coef[fit.index_1se]) if cv else (),
     )
 

@@ -16,6 +16,7 @@ COARSE_LAMBDAS = 25
 # No adaptive weight exceeds this multiple of the strongest column's. Without a ceiling, one
 # coefficient that happens to be near zero would set the scale of λ, differently in every fold.
 _WEIGHT_CEILING = 100.0
+_STEPS_AT_THE_CAP = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +106,8 @@ class Tuner:
         if len(fits) > 1:
             best = replace(best, mixes=dict(zip(self.mixes, losses, strict=True)))
         if given is None:
+            given = self._beyond_the_cap(best, owner)
+        if given is None:
             return best
         exact = self._at_given(X, y, owner, given, best.gamma, best.arguments)
         return replace(best, model=exact.model, lambda_=exact.lambda_, path=exact.path)
@@ -114,8 +117,10 @@ class Tuner:
         return -1 if self.measure.casefold() in ("auc", "c") else 1
 
     def _cross_validate(self, X: Any, y: Any, folds: Any, **arguments: Any) -> CrossValidation:
-        own = {"n_lambdas": self.n_lambdas, "stop_early": self.stop_early, "measure": self.measure}
-        return cross_validate(X, y, folds=folds, n_jobs=self.jobs, **own | arguments)
+        arguments = {"n_lambdas": self.n_lambdas, "stop_early": self.stop_early} | arguments
+        return cross_validate(
+            X, y, folds=folds, measure=self.measure, n_jobs=self.jobs, **arguments
+        )
 
     def _tune(
         self, X: Any, y: Any, folds: Any, owner: np.ndarray | None, arguments: dict[str, Any]
@@ -135,6 +140,15 @@ class Tuner:
         index, gamma = (index_1se, gammas[1]) if self.lambda_ == "1se" else (index_min, gammas[0])
         model, lambda_ = Coefficients.at(cv.path, index, gamma), float(cv.path.lambdas[index])
         return Fit(model, lambda_, float(gamma), cv.path, arguments, cv, index_min, index_1se)
+
+    def _beyond_the_cap(self, fit: Fit, owner: np.ndarray | None) -> float | None:
+        """The next λ, if it is better, and jumps from below `max_features` to above it."""
+        assert fit.cv is not None
+        if self.max_features is None or self.lambda_ != "min" or fit.index_min == fit.cv.index_min:
+            return None
+        size, following = membership(fit.path.coef[fit.index_min :][:2], owner).sum(axis=1)
+        jumps = size < self.max_features < following
+        return float(fit.path.lambdas[fit.index_min + 1]) if jumps else None
 
     def _points_allowed(self, path: Path, owner: np.ndarray | None) -> int:
         """How far the path goes before it first holds more than `max_features` variables."""
@@ -158,15 +172,21 @@ class Tuner:
         gamma: float,
         arguments: dict[str, Any],
     ) -> Fit:
-        def at(lambda_: float) -> Path:
-            return fit_path(X, y, **arguments | {"lambdas": [lambda_], "relax": gamma < 1})
+        """At `lambda_`, or else at the least λ above it that keeps within `max_features`."""
 
-        path = at(lambda_)
+        def at(lambdas: Any) -> Path:
+            own: dict[str, Any] = {"lambdas": lambdas, "relax": gamma < 1}
+            return fit_path(X, y, **arguments | own)
+
+        path, index = at([lambda_]), 0
         if self.max_features and membership(path.coef, owner).sum() > self.max_features:
-            whole = fit_path(X, y, **arguments)
-            lambda_ = max(lambda_, whole.lambdas[self._points_allowed(whole, owner) - 1])
-            path = at(lambda_)
-        return Fit(Coefficients.at(path, 0, gamma), float(lambda_), gamma, path, arguments)
+            path = fit_path(X, y, **arguments)
+            above = path.lambdas[self._points_allowed(path, owner) - 1]
+            # Two variables may enter between neighbouring λs, so look between them.
+            path = at(np.linspace(above, max(lambda_, 0.9 * above), _STEPS_AT_THE_CAP))
+            index = self._points_allowed(path, owner) - 1
+        model = Coefficients.at(path, index, gamma)
+        return Fit(model, float(path.lambdas[index]), gamma, path, arguments)
 
     def _adaptive(
         self, X: Any, y: Any, folds: Any, arguments: dict[str, Any]
@@ -178,14 +198,20 @@ class Tuner:
         given = arguments.get("penalty_factor")
         base = np.ones(X.shape[1]) if given is None else np.asarray(given, dtype=float)
         # Ridge effects say little where columns outnumber rows; there the first stage is a lasso.
-        first = arguments | {"l1_ratio": float(X.shape[1] >= X.shape[0]), "lambdas": None}
+        first: dict[str, Any] = arguments | {
+            "l1_ratio": float(X.shape[1] >= X.shape[0]),
+            "lambdas": None,
+        }
         coarse = {"n_lambdas": COARSE_LAMBDAS, "stop_early": True}
         tuned = self._cross_validate(X, y, folds, **first | coarse)
         second = arguments | {"penalty_factor": _adaptive_factor(tuned.path, tuned.index_min, base)}
 
-        def fold_factors(weights: np.ndarray) -> np.ndarray:
-            stage = fit_path(X, y, **first | {"weights": weights, "lambdas": [tuned.lambda_min]})
-            return _adaptive_factor(stage, 0, base)
+        weights = arguments.get("weights")
+        weights = np.ones(X.shape[0]) if weights is None else np.asarray(weights, dtype=float)
+
+        def fold_factors(training: np.ndarray) -> np.ndarray:
+            own: dict[str, Any] = {"weights": weights * training, "lambdas": [tuned.lambda_min]}
+            return _adaptive_factor(fit_path(X, y, **first | own), 0, base)
 
         return self._cross_validate(X, y, folds, fold_factors=fold_factors, **second), second
 

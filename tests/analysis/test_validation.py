@@ -1,0 +1,127 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from survsel.analysis import comparison, stability, validation
+from survsel.analysis.metrics import Measure, Scorer
+from survsel.analysis.outcome import Outcome
+from survsel.analysis.plan import Plan
+from survsel.analysis.procedure import Procedure
+from survsel.glm.concordance import concordance
+from survsel.glm.surv import Surv
+from tests.analysis.frames import cohort_of, run, settings, simulate, with_competing
+
+
+def plan_of(frame, **given):
+    return Plan.of(cohort_of(frame, **given), settings(**given))
+
+
+class Recorder(Scorer):
+    """Keeps every linear predictor that it is asked to score."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.seen = []
+
+    def main(self, rows, eta):
+        self.seen.append(eta)
+        return super().main(rows, eta)
+
+
+def tampered(cohort, rows):
+    """Other predictors, gaps and follow-up in these rows. Their events keep the folds the same."""
+    values, time = cohort.values.copy(), cohort.y.time.copy()
+    values[rows, :6] = 40 + 9 * values[rows, :6]
+    values[rows[::2], 0] = np.nan
+    values[rows, 6] = 0
+    time[rows] /= 50
+    y = Surv(time, cohort.y.event, competing=cohort.y.competing)
+    return replace(cohort, values=values, y=y)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"compare_stable": True, "pairs": 2},
+        {"penalty": "adaptive"},
+        {"penalty": "elastic-net"},
+        {"penalty": "relaxed", "max_features": 3},
+        {"competing": 2, "event_value": 1},
+        {"competing": 2, "event_value": 1, "competing_model": "fine-gray"},
+    ],
+    ids=str,
+)
+def test_nothing_learned_from_a_held_out_row_reaches_its_folds_model(given):
+    """Wreck all the held-out rows but one. That patient's predictions must not move by one bit."""
+    frame = with_competing(simulate()) if "competing" in given else simulate()
+    frame.loc[::2, "x2"] = np.nan
+    plan = plan_of(frame, **given)
+    methods = comparison.method_keys(plan.procedure, "compare_stable" in given)
+
+    def predictions(cohort, witness):
+        scorer = Recorder(Outcome.of(cohort), plan.horizons)
+        fold = validation.validate_fold(replace(plan, cohort=cohort, scorer=scorer), 0, 3, methods)
+        assert len(scorer.seen) == 1 + len(methods)
+        return [eta[witness] for eta in scorer.seen] + fold.predictions.risk[witness].tolist()
+
+    rows = validation.validate_fold(plan, 0, 3, ()).rows
+    witness = np.flatnonzero(np.isnan(plan.cohort.values[rows, 2]))[0]  # needs an imputed value
+    before = predictions(plan.cohort, witness)
+    assert predictions(tampered(plan.cohort, np.delete(rows, witness)), witness) == before
+    # The check can fail: the same damage to one training row moves the predictions.
+    training_row = np.setdiff1d(np.arange(plan.cohort.n), rows)[:1]
+    assert predictions(tampered(plan.cohort, training_row), witness) != before
+
+
+def test_nothing_learned_from_one_half_reaches_the_others_model():
+    cohort = cohort_of(simulate())
+    rows, training, fit = stability._fit_half(cohort, Procedure(), (0,), 0, 0)
+    other = tampered(cohort, np.flatnonzero(~rows))
+    _, again, refit = stability._fit_half(other, Procedure(), (0,), 0, 0)
+    assert np.array_equal(again.design.fill, training.design.fill)
+    assert np.array_equal(refit.model.coef, fit.model.coef)
+    assert np.array_equal(stability._fit_half(cohort, Procedure(), (0,), 0, 1)[0], ~rows)
+
+
+def test_the_interval_by_hand_does_not_narrow_with_repeats():
+    values = np.array([[0.6, 0.8] * 5])
+    half_width = 2.262157 * np.sqrt(0.1 / 9 * (1 / 10 + 1 / 9))  # t₉; s² = 10 × 0.1² / 9
+    for repeats in (1, 7):
+        interval = validation.over_folds(np.repeat(values, repeats, axis=0))
+        assert (interval.value, interval.high) == pytest.approx((0.7, 0.7 + half_width))
+
+
+def test_empty_models_do_not_give_an_interval_of_no_width():
+    plan = plan_of(simulate())
+    found = validation.cross_validated(plan, Measure("c_index", "C"), 0.5, np.full((1, 10), 0.5))
+    assert found.high - 0.5 == pytest.approx(1.959964 / np.sqrt(12 * plan.cohort.events))
+
+
+def test_a_measure_that_most_folds_lack_is_not_reported():
+    assert validation.over_folds(np.array([[0.9] * 4 + [np.nan] * 6])) is None
+
+
+def test_optimism_by_hand():
+    replicates = [validation.Replicate({"r2": 0.6}, {"r2": r2}) for r2 in (0.5, 0.4, 0.45)]
+    found = validation.optimism_corrected(plan_of(simulate()), Measure("r2", ""), 0.55, replicates)
+    assert found.validated == pytest.approx(0.55 - 0.15)
+
+
+@pytest.mark.parametrize("method", [{}, {"validation": "bootstrap", "validation_repeats": 40}])
+def test_validated_c_is_near_what_the_model_achieves_in_new_patients(method):
+    result = run(simulate(n=300, p=25, effect=0.6), no_compare=True, **method)
+    new = simulate(n=10_000, p=25, effect=0.6, seed=9)
+    eta = result.model.predict(new)["linear_predictor"].to_numpy()
+    truth = concordance(Surv(new["time"], new["died"]), eta)
+    found = result.performance.main
+    assert result.performance.method == method.get("validation", "cv")
+    assert found.validated < found.apparent
+    assert found.low < truth < found.high < found.low + 0.2
+
+
+def test_on_noise_the_apparent_c_is_high_and_the_validated_one_is_chance():
+    frames = [simulate(n=100, p=60, effect=0, seed=seed) for seed in range(8)]
+    found = [run(f, lambda_=0.06, pairs=1, no_compare=True).performance.main for f in frames]
+    assert np.mean([score.apparent for score in found]) > 0.65
+    assert np.mean([score.validated for score in found]) == pytest.approx(0.5, abs=0.04)
