@@ -1,4 +1,5 @@
 # The public names. Type checkers read this file, and so does __init__.py, to import each lazily.
+from . import figures as figures
 from . import simulate as simulate
 from .analysis.result import Analysis as Analysis
 from .data.findings import Finding as Finding
@@ -30,7 +31,6 @@ from .readings.ridge import ridge_closed_form as ridge_closed_form
 from .readings.ridge import ridge_posterior as ridge_posterior
 from .readings.scores import explain_fit as explain_fit
 from .readings.surface import loss_surface as loss_surface
-from .report import figures as figures
 from .report.readings import plot_contours as plot_contours
 from .report.readings import plot_posterior as plot_posterior
 from .report.readings import plot_priors as plot_priors

@@ -43,7 +43,7 @@ class Model:
     competing_coef: np.ndarray | None = None  # cause-specific models: of the competing cause
     horizons: tuple[float, ...] = ()  # the times that `predict` uses unless it is given others
     outcome: str | None = None  # the outcome's column, or the event's
-    time: str | None = None  # the time column, whose unit the times are in
+    time: str | None = None  # the time column; `units` may give the unit of times
     title: str | None = None
     labels: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
@@ -85,6 +85,9 @@ class Model:
             )
         outcome, time = cohort.outcome.outcome or cohort.outcome.event, cohort.outcome.time
         shown = {*names, outcome, time, *(stratum.name for stratum in design.schema.strata)}
+        units = {name: text for name, text in settings.units.items() if name in shown}
+        if time is not None and cohort.outcome.origin is not None:
+            units[time] = "days"
         return cls(
             cohort.family,
             design,
@@ -97,7 +100,7 @@ class Model:
             time,
             settings.title,
             {name: text for name, text in settings.labels.items() if name in shown},
-            {name: text for name, text in settings.units.items() if name in shown},
+            units,
             settings.simulated,
         )
 
@@ -200,13 +203,14 @@ class Model:
         except (TypeError, ValueError):
             raise InputError(f"Times must be numbers, not {times!r:.80}.") from None
         longest = max(baseline.follow_up for baseline in self.absolute_risk.baselines.values())
+        unit = f" {self.units[self.time]}" if self.time in self.units else ""
         for time in checked:
             if not time >= 0:
                 raise InputError(f"A time must be 0 or more, not {time:g}.")
             if time > longest:
                 raise InputError(
                     f"Time {_spelled(time)} is past the longest follow-up in '{self.time}', "
-                    f"{_spelled(longest)}. Choose an earlier time, in that column's unit."
+                    f"{_spelled(longest)}{unit}. Choose an earlier time, in the same unit."
                 )
         return checked
 

@@ -386,6 +386,8 @@ def _outcome_conflicts(settings: Settings) -> Iterable[str]:
         yield f"--event-value makes a yes/no outcome, so it cannot go with --family {family}."
     if settings.is_given("competing_model") and not settings.competing:
         yield "--competing-model needs --competing, the value that means a competing event."
+    if settings.competing_model == "fine-gray" and settings.start is not None:
+        yield "--competing-model fine-gray cannot be combined with --start. Use cause-specific."
     for value in sorted(set(settings.event_value) & set(settings.competing)):
         yield f"'{value}' is given to both --event-value and --competing. Remove one."
 
@@ -396,12 +398,15 @@ def _penalty_conflicts(settings: Settings) -> Iterable[str]:
         yield f"--l1-ratio needs --penalty elastic-net, but the penalty is {penalty}."
     if settings.group and penalty != "group":
         yield f"--group needs --penalty group, but the penalty is {penalty}."
+    keeps_all = {
+        "--penalty ridge": penalty == "ridge",
+        "--l1-ratio 0": settings.l1_ratio == 0,
+        "--lambda 0": settings.lambda_ == 0,
+    }
     for name in ("max_features", "max_false", "compare_stable"):
-        if settings.is_given(name) and (penalty == "ridge" or settings.l1_ratio == 0):
-            yield (
-                f"{SETTINGS[name].option} cannot be combined with a ridge penalty, which keeps "
-                "every feature. Choose another --penalty."
-            )
+        for option, is_given in keeps_all.items():
+            if is_given and settings.is_given(name):
+                yield f"{option} keeps every feature, so it cannot go with {SETTINGS[name].option}."
     without_prior = {
         "--penalty group": penalty == "group",
         "--lower": settings.lower,

@@ -85,6 +85,8 @@ def test_a_bad_value_is_refused_by_its_option(name, value):
         {"group": {"liver": ["alt", "ast"]}},
         {"penalty": "group", "group": {"liver": ["alt", "ast"], "heart": ["AST", "ck"]}},
         {"max_features": 3, "penalty": "ridge"},
+        {"max_false": 1, "lambda_": 0},
+        {"competing_model": "fine-gray", "start": "entry", "competing": "2"},
         {"bayes": True, "lambda_": 0},
         {"bayes": True, "upper": {"age": 0}},
         {"quick": True, "max_false": 1},

@@ -198,6 +198,8 @@ def predict(
     for mark, what in (("imputed", "an imputed value"), ("out_of_range", "a value out of range")):
         if count := (table[mark] != "").sum():
             _say(f"Note: {counted(count, 'row')} with {what}; see the {mark} column.", err=True)
+    if fitted.family == "cox" and not (times or fitted.horizons):
+        _say("Note: add --time to get survival and risk at that time.", err=True)
     if fitted.simulated:
         _say("Note: this model was fitted to simulated data. It is not for patients.", err=True)
 

@@ -1,0 +1,194 @@
+import io
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import survsel
+from survsel.cli import main
+from survsel.settings import SETTINGS
+
+VERSION_1 = Path(__file__).parents[1] / "fixtures/version1"
+COX = (
+    "--time days --event status --event-value died --drop ventilated --drop lactate --drop seizures"
+)
+SLOW = {"numba", "sklearn", "statsmodels", "lifelines", "sksurv", "matplotlib", "docx"}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("simulated.csv", "new.csv", "cox.model.json"):
+        shutil.copy(VERSION_1 / name, tmp_path)
+    return tmp_path
+
+
+def typed(line, code=0):
+    result = CliRunner().invoke(main, line, catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def imported_by(line):
+    command = [sys.executable, "-X", "importtime", "-m", "survsel", *line.split()]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+
+def test_help_and_predict_import_nothing_slow():
+    assert not imported_by("select --help") & (SLOW | {"numpy", "pandas", "rich"})
+    assert imported_by("predict cox.model.json new.csv") & (SLOW | {"pandas"}) == {"pandas"}
+
+
+def test_select_lists_every_setting():
+    words = typed("select --help").stdout.split()
+    assert all(setting.option in words for setting in SETTINGS.values())
+
+
+def test_json_is_the_python_result_and_writes_nothing(folder):
+    before = contents(folder)
+    printed = json.loads(typed(f"select simulated.csv {COX} --quick --json").stdout)
+    expected = survsel.select(
+        "simulated.csv",
+        time="days",
+        event="status",
+        event_value="died",
+        drop=["ventilated", "lactate", "seizures"],
+        quick=True,
+    )
+    assert printed == expected.to_dict() and "dose" in printed["selected"]
+    assert contents(folder) == before
+
+
+def test_a_report_folder_reruns_and_predicts(folder):
+    summary = typed(f"select simulated.csv {COX} --quick --log dose --seed 4").stdout
+    report = folder / "simulated-report"
+    assert "dose" in summary and "report.html" in summary
+    stored = json.loads((report / "result.json").read_text(encoding="utf-8"))
+    assert json.loads(typed("run simulated-report/study.toml --json").stdout) == stored
+    rows = json.loads(typed("predict simulated-report/model.json new.csv --json").stdout)
+    assert [row["patient_id"] for row in rows] == ["NEW-1", "NEW-2", "NEW-3"]
+    for name in ("result.json", "model.json", "study.toml", "report.html"):
+        assert "SIM-" not in (report / name).read_text(encoding="utf-8")
+
+
+def test_demo_writes_a_report_and_says_what_to_do_next(folder):
+    printed = typed("demo --quick").stdout
+    result = json.loads((folder / "breast-cancer-demo/result.json").read_text(encoding="utf-8"))
+    assert (result["n"], result["events"]) == (686, 299) and "pnodes" in result["selected"]
+    assert "survsel select" in printed
+
+
+def test_the_poisoning_demo_says_that_it_is_simulated(folder):
+    before = contents(folder)
+    assert json.loads(typed("demo poisoning --quick --json").stdout)["simulated"] is True
+    assert contents(folder) == before
+
+
+def test_inspect_needs_no_outcome():
+    assert "agent" in typed("inspect simulated.csv").stdout
+    assert json.loads(typed("inspect simulated.csv --json").stdout)["source"]["rows"] == 160
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("select absent.csv --time days --event status", "absent.csv"),
+        ("select simulated.csv", "--outcome"),
+        ("select simulated.csv --time dayz --event ventilated", "Did you mean 'days'"),
+        ("select simulated.csv --time days --event status", "--event-value"),
+        (f"select simulated.csv {COX} --time age", "--time takes one value"),
+        (f"select simulated.csv {COX} --lambda big", "--lambda must be"),
+        (f"select simulated.csv {COX} --lower age", "--lower takes COL=NUMBER"),
+        (f"select simulated.csv {COX} --penality ridge", "--penalty"),
+        (f"select simulated.csv {COX} --horizon 9000", "9,?000"),
+        (f"select simulated.csv {COX} --out new.csv", "new.csv"),
+        ("run absent.toml", "absent.toml"),
+        ("run simulated.csv", "not a valid study file"),
+        ("demo --folds 1", "--folds must be"),
+        ("demo --out new.csv", "new.csv"),
+        ("predict new.csv cox.model.json", "not a whole survsel model file"),
+        ("predict cox.model.json new.csv --time 9000", "9000 is past"),
+        ("predict cox.model.json new.csv --out new.csv", "overwrite the input"),
+        ("predict cox.model.json new.csv --out simulated.csv", "other than predictions"),
+        ("predict cox.model.json new.csv --out risks.xlsx", "CSV"),
+        (f"compare simulated.csv {COX} --rscript ./absent", "--export"),
+        (f"compare simulated.csv {COX} --export to-r --against new.csv", "--against"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(folder, line, message):
+    before = contents(folder)
+    result = typed(line, code=2)
+    assert re.search(message, result.stderr)
+    assert result.stdout == "" and contents(folder) == before
+
+
+def test_printed_and_saved_predictions_are_the_models(folder):
+    expected = survsel.load_model("cox.model.json").predict("new.csv", [3, 20])
+    result = typed("predict cox.model.json new.csv --time 3 --time 20")
+    printed = pd.read_csv(io.StringIO(result.stdout), float_precision="round_trip")
+    assert list(printed["row"]) == [2, 3, 4]
+    assert np.array_equal(printed.filter(like="risk_"), expected.filter(like="risk_"))
+    assert "2 rows with an imputed value" in result.stderr and "simulated" in result.stderr
+    for _ in range(2):
+        typed("predict cox.model.json new.csv --time 3 --time 20 --out risks.csv")
+    assert (folder / "risks.csv").read_text(encoding="utf-8") == "\ufeff" + result.stdout
+
+
+def test_an_identifier_stays_text_in_a_spreadsheet(folder):
+    new = folder / "new.csv"
+    new.write_text(new.read_text().replace("NEW-1", "=cmd()"))
+    assert "\n2,'=cmd()," in typed("predict cox.model.json new.csv").stdout
+
+
+def test_greek_letters_do_not_crash_a_legacy_code_page():
+    command = [sys.executable, "-m", "survsel", "select", "--help"]
+    run = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert run.returncode == 0 and b"--lambda" in run.stdout
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
+def test_ctrl_c_ends_a_call_that_cannot_notice_it(folder):
+    script = (
+        "import hashlib\n"
+        "from survsel.cli.progress import working\n"
+        "with working():\n"
+        "    print('busy', flush=True)\n"
+        "    hashlib.pbkdf2_hmac('sha256', b'', b'', 2**31 - 1)\n"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
+        try:
+            process.stdout.readline()
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.5)
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=60)[1].strip() == "Interrupted."
+            assert process.returncode == 130
+        finally:
+            process.kill()
+
+
+def test_ctrl_c_during_an_analysis_writes_nothing(folder, monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("survsel.analysis.run.analyse", interrupted)
+    before = contents(folder)
+    assert typed(f"select simulated.csv {COX}", code=130).stderr == "Interrupted.\n"
+    assert contents(folder) == before
