@@ -1,0 +1,1 @@
+"""Run the same problem through R glmnet and set the two answers side by side."""
