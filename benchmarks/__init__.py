@@ -1,0 +1,1 @@
+"""Time survsel and its peers: python -m benchmarks --help."""

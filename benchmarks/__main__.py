@@ -1,0 +1,130 @@
+"""Time survsel and its peers on one thread. docs/benchmarks.md describes the method."""
+
+import argparse
+import os
+import platform
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+
+# The peers inherit these, and BLAS reads them when it loads.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+from benchmarks import product, scale, tables, workloads
+from benchmarks.peers import Peer
+from benchmarks.race import Bench, Race, race
+
+# Suite -> title and workloads. Those named cv... time a 10-fold cross-validation.
+RACES = {
+    "path": ("A whole path", workloads.CORE),
+    "cv": ("10-fold cross-validation", workloads.CORE),
+    "variants": ("Ridge, elastic net, Efron ties, weights, the default grid", workloads.VARIANTS),
+    "structure": ("Strata, (start, stop] rows and groups", workloads.STRUCTURE),
+    "sparse": ("A sparse path", workloads.SPARSE),
+    "fresh-1": ("First fresh set: paths", workloads.FRESH_1),
+    "fresh-2": ("Second fresh set: paths", workloads.FRESH_2),
+    "cv-fresh-2": ("Second fresh set: cross-validation", workloads.FRESH_2),
+}
+OTHERS = {
+    "estimators": product.estimators,
+    "select": product.select,
+    "cores": product.cores,
+    "command-line": product.command_line,
+    "readers": product.readers,
+    "outputs": product.outputs,
+    "memory": scale.memory,
+    "scaling": scale.scaling,
+    "biobank": scale.biobank,
+}
+SUITES = [*RACES, *OTHERS]
+ON_REQUEST = ["cv-fresh-2", "biobank"]
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("suites", nargs="*", help=f"of {', '.join(SUITES)}; default: all but {ON_REQUEST}")
+    add("-w", "--workload", action="append", help='race this one instead, e.g. "cox pbc efron"')
+    add("--r", action="append", default=[], metavar="RSCRIPT", help="an R with glmnet; repeatable")
+    add("--adelie", metavar="PYTHON", help="a Python that has adelie")
+    add("--no-peers", action="store_true", help="time survsel alone")
+    add("--budget", type=float, default=0.4, help="seconds of repeats for each timing (0.4)")
+    add("--limit", type=float, default=60, help="seconds after which a peer is stopped (60)")
+    add("--out", type=Path, help="a folder for results.md and chart.png")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"unknown suite {sorted(unknown)}; choose from {', '.join(SUITES)}")
+    everything = [suite for suite in SUITES if suite not in ON_REQUEST]
+    options.suites = options.suites or (["path"] if options.workload else everything)
+    return options
+
+
+def peer_commands(options: argparse.Namespace) -> list[list[str]]:
+    commands = [[rscript, "benchmarks/peer.R"] for rscript in options.r]
+    commands.append([sys.executable, "-m", "benchmarks.peer", "scikit-survival"])
+    if options.adelie:
+        commands.append([options.adelie, "-m", "benchmarks.peer", "adelie"])
+    return [] if options.no_peers else commands
+
+
+def machine() -> str:
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("survsel", "numpy", "numba"))
+    return (
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python"
+        f" {platform.python_version()}, {libraries}. Times are CPU time on one thread;"
+        " in brackets, the worst KKT violation as a share of λ."
+    )
+
+
+def run_races(suite: str, names: list[str], bench: Bench, done: list[Race]) -> Iterator[str]:
+    cv = suite.startswith("cv")
+    peers = [peer.name for peer in bench.peers if not cv or peer.name.startswith("glmnet")]
+    yield f"\n### {RACES[suite][0]}\n\n{tables.race_header(peers)}"
+    for name in names:
+        done.append(race(workloads.load(name), bench, cv=cv))
+        yield tables.race_row(done[-1], peers)
+        for contender, entry in {"survsel": done[-1].ours, **done[-1].peers}.items():
+            if entry.failure:
+                print(f"{name}, {contender}: {entry.failure}", file=sys.stderr)
+    yield tables.race_summary(done)
+
+
+def run_suites(options: argparse.Namespace, bench: Bench) -> Iterator[str]:
+    yield machine()
+    charted = False
+    for suite in options.suites:
+        began = time.monotonic()
+        if suite in RACES:
+            races: list[Race] = []
+            yield from run_races(suite, options.workload or RACES[suite][1], bench, races)
+            if options.out and not charted:
+                tables.chart(races, options.out / "chart.png")
+                charted = True
+        else:
+            yield from OTHERS[suite](bench)
+        print(f"({suite} took {time.monotonic() - began:.0f} s)", file=sys.stderr)
+
+
+def main() -> None:
+    options = parse()
+    with ExitStack() as stack:
+        peers = []
+        for command in peer_commands(options):
+            peers.append(Peer(command))
+            stack.callback(peers[-1].close)
+        outputs = [sys.stdout]
+        if options.out:
+            options.out.mkdir(parents=True, exist_ok=True)
+            outputs.append(
+                stack.enter_context(open(options.out / "results.md", "w", encoding="utf-8"))
+            )
+        for line in run_suites(options, Bench(peers, options.budget, options.limit)):
+            for output in outputs:
+                print(line, file=output, flush=True)
+
+
+if __name__ == "__main__":
+    main()
