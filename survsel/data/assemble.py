@@ -191,7 +191,12 @@ def review(table: Table, settings: "Settings") -> Review:
     )
     refusals += [why for j, why in suspects.items() if columns[j].name not in candidates.vouched]
     if not refusals:
-        cohort = replace(cohort, constraints=constraints(table, cohort.schema, settings))
+        cohort = replace(
+            cohort,
+            constraints=constraints(table, cohort.schema, settings),
+            labels=_captions(table, settings.labels, "--labels"),
+            units=_captions(table, settings.units, "--units"),
+        )
     findings += checks.reading_findings(columns + strata) + _findings(cohort, columns, profile)
     return Review(candidates, replace(cohort, findings=tuple(findings)), findings, refusals)
 
@@ -214,6 +219,10 @@ def _cohort(
     return Cohort(
         values=values, schema=schema, constraints=free, source=table.source, **rows.arrays(settings)
     )
+
+
+def _captions(table: Table, given: dict[str, str], option: str) -> dict[str, str]:
+    return {table.resolve(name, option): text for name, text in given.items()}
 
 
 def stack(columns: list[np.ndarray], rows: int) -> np.ndarray:
@@ -240,12 +249,12 @@ def _findings(cohort: Cohort, columns: list[Column], profile: checks.Profile) ->
     findings += checks.outliers(
         [c for c, p in zip(columns, plain, strict=True) if p], profile.take(plain)
     )
-    findings += checks.rare_levels(cohort.schema, cohort.values) + leaks.separation(cohort)
+    findings += checks.rare_levels(cohort.schema, profile) + leaks.separation(cohort, profile)
     findings += relations.between_predictors(cohort.schema, cohort.values)
     if cohort.strata is not None:
         names = [variable.name for variable in cohort.schema.strata]
         findings += structure.eventless_strata(names, cohort.strata, cohort.y.event)
     if cohort.clusters is None:
         outcome = [cohort.y.time, cohort.y.event] if cohort.family == "cox" else [cohort.y]
-        findings += checks.repeated_rows([*outcome, *(column.values for column in columns)])
+        findings += checks.repeated_rows([*outcome, *profile.columns])
     return findings + checks.few_events(cohort)

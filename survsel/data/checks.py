@@ -22,6 +22,7 @@ _EXTREMES = 3  # at most this many values on one side are outliers; more are a s
 class Profile:
     """What the checks need to know of each column's distribution."""
 
+    columns: list[np.ndarray]  # each on its own, which is faster to scan than a matrix's
     present: np.ndarray  # how many rows have a value
     distinct: np.ndarray
     lowest: np.ndarray  # (columns, _EXTREMES + 1), from the edge inwards
@@ -41,11 +42,12 @@ class Profile:
             lowest = np.take_along_axis(block, np.minimum(inwards, last), axis=1)
             highest = np.take_along_axis(block, np.maximum(last - inwards, 0), axis=1)
             parts.append((present, distinct, lowest, highest))
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return cls(list(columns), *map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, columns: np.ndarray) -> "Profile":
         parts = (self.present, self.distinct, self.lowest, self.highest)
-        return Profile(*(part[columns] for part in parts))
+        kept = [self.columns[j] for j in np.arange(len(self.columns))[columns]]
+        return Profile(kept, *(part[columns] for part in parts))
 
 
 def grouped(kind: str, details: dict[str, str], message: str) -> list[Finding]:
@@ -174,9 +176,9 @@ def _beyond(ascending: np.ndarray, sign: int = 1) -> str | None:
     return None
 
 
-def rare_levels(schema: Schema, table: np.ndarray) -> list[Finding]:
+def rare_levels(schema: Schema, profile: Profile) -> list[Finding]:
     details = {}
-    for variable, values in zip(schema.variables, table.T, strict=True):
+    for variable, values in zip(schema.variables, profile.columns, strict=True):
         if variable.kind != "number":
             counts = np.bincount(values[~np.isnan(values)].astype(int))
             rare = [f"{variable.levels[k]}: {counts[k]}" for k in np.flatnonzero(counts < RARE)]
@@ -221,7 +223,7 @@ def repeated_rows(columns: Sequence[np.ndarray]) -> list[Finding]:
         # Correlated columns agree far more often than this product says, hence the margin.
         if by_chance < 1e-4 * extra:
             message = (
-                f"{counted(extra, 'row')} exactly repeat an earlier row. All were kept; if they "
+                f"An earlier row is repeated exactly in {counted(extra, 'row')}. All were kept; if they "
                 "are patients entered twice, remove them, or validation will be optimistic."
             )
             return [Finding("repeated_rows", (), message)]

@@ -96,6 +96,8 @@ class Cohort:
     strata: np.ndarray | None = None  # text labels
     clusters: np.ndarray | None = None  # patient codes, only where a patient has several rows
     competing: np.ndarray | None = None  # True where follow-up ended in a competing event
+    labels: dict[str, str] = field(default_factory=dict)  # the settings', by the file's spelling
+    units: dict[str, str] = field(default_factory=dict)
     unusable: dict[str, str] = field(default_factory=dict)  # validation only: variable -> why
 
     @property

@@ -204,19 +204,23 @@ class Cells:
         values = self.spread({i: YES_NO[self.keys[i]] for i in self.known})
         return Column(self.name, "yes/no", values, ("no", "yes"))
 
-    def levels(self, *, merge: bool = True, role: str = "category") -> Column:
+    def labels(self, role: str) -> Column:
+        """The column as labels that only tell rows apart, such as identifiers, in no order."""
+        code: dict[str, int] = {}
+        codes = {i: code.setdefault(self.keys[i], len(code)) for i in self.present}
+        return Column(self.name, role, self.spread(codes), tuple(code))
+
+    def levels(self, *, merge: bool = True) -> Column:
         """The column as levels. Spellings that differ only in case or spaces are one level."""
         groups: dict[str, list[int]] = {}
         for i in self.present:
             groups.setdefault(self.keys[i] if merge else self.texts[i], []).append(i)
         labels = {key: self._label(cells) for key, cells in groups.items()}
-        order = list(groups)
-        if role == "category":
-            order.sort(key=lambda key: natural_order(labels[key]))
+        order = sorted(groups, key=lambda key: natural_order(labels[key]))
         values = self.spread({i: code for code, key in enumerate(order) for i in groups[key]})
         merged = [labels[k] for k in order if len({str(self.raw[i]) for i in groups[k]}) > 1]
         levels = tuple(labels[key] for key in order)
-        return Column(self.name, role, values, levels, merged=tuple(merged))
+        return Column(self.name, "category", values, levels, merged=tuple(merged))
 
     def _label(self, cells: list[int]) -> str:
         """The commonest spelling, with a leaning towards `Male` over `MALE` and `male`."""

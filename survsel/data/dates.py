@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -36,6 +37,9 @@ class Day(NamedTuple):
 
 def day(cell: Any) -> Day | None:
     """The date that a cell holds, or None."""
+    if isinstance(cell, str) and cell[4:8:3] == "--":
+        with suppress(ValueError):  # the usual spelling, read quickly
+            cell = datetime.fromisoformat(cell)
     if isinstance(cell, date):
         moment = cell if isinstance(cell, datetime) else datetime(cell.year, cell.month, cell.day)
         if moment.tzinfo is not None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,43 +19,65 @@ _SAMPLE = 2_000  # rows that screen the columns; what they suggest is confirmed 
 def near_copies(cohort: Cohort, profile: Profile) -> Iterator[tuple[int, str]]:
     """A refusal for each predictor that nearly copies an outcome column."""
     outcome, event = cohort.outcome, cohort.event
-    found: dict[Any, str] = {}
-    levelled = np.array([v.kind != "number" for v in cohort.variables])
-    discrete = levelled | (profile.distinct <= _DISCRETE)
-    if event is None or cohort.family == "cox":
-        target = cohort.y if event is None else cohort.y.time
+    found: dict[int, str] = {}
+    if cohort.family != "binomial":
         how = f"is nearly a copy of the outcome '{outcome.time or outcome.outcome}'"
-        everyone = np.arange(cohort.n)
-        # A time of death may be recorded only for those who died.
-        for rows in [everyone] if event is None else [everyone, everyone[event]]:
-            found |= dict.fromkeys(_follows(cohort.values, rows, target, ~levelled), how)
-        ranked = _ranks(target[None].astype(float))[0]
-        for j in np.flatnonzero(levelled | (profile.distinct == 2)):
-            column = cohort.values[:, j]
-            # Any cut of the follow-up time leaks it, though two bands explain only 75%.
-            if _by_level(column, ranked) >= _COPY_OF_NUMBER or _cuts(column, target):
-                found[j] = how
+        found |= dict.fromkeys(_copies_of_number(cohort, profile), how)
     if event is not None:
-        name, flags = outcome.event or outcome.outcome, event.astype(float)
-        how = f"is nearly a copy of the outcome '{name}'"
-        for j in np.flatnonzero(discrete):
-            if _by_level(cohort.values[:, j], flags) >= _COPY_OF_EVENT:
-                found[j] = how
-        # A cut through the middle of a number explains at most 75%: that is separation.
-        explained, count = _explained(cohort.values[: _SAMPLE * 10].T, flags[: _SAMPLE * 10])
-        found |= dict.fromkeys(
-            np.flatnonzero((explained > 0.9) & _beyond_chance(explained, count)), how
-        )
-        for j in np.flatnonzero(profile.present < cohort.n):
-            if _by_level(np.isnan(cohort.values[:, j]).astype(float), flags) >= _COPY_OF_EVENT:
+        name = outcome.event or outcome.outcome
+        for flags in [event] if cohort.competing is None else [event, event | cohort.competing]:
+            copies = _copies_of_event(cohort, profile, flags.astype(float))
+            found |= dict.fromkeys(copies, f"is nearly a copy of the outcome '{name}'")
+        for j in np.flatnonzero(profile.present < cohort.n).tolist():
+            if _by_level(np.isnan(profile.columns[j]), event.astype(float)) >= _COPY_OF_EVENT:
                 found[j] = f"is filled in or empty according to the outcome '{name}'"
     for j, how in sorted(found.items()):
         name = cohort.schema.names[j]
         yield (
-            int(j),
+            j,
             f"Column '{name}' {how}, so a model would only seem to predict. Leave it out with "
             f"--drop '{name}', or if it really is known beforehand, give --as-is '{name}'.",
         )
+
+
+def _copies_of_number(cohort: Cohort, profile: Profile) -> Iterator[int]:
+    """Columns that follow the follow-up time, or a measured outcome."""
+    numeric = np.array([variable.kind == "number" for variable in cohort.variables])
+    target = cohort.y.time if cohort.family == "cox" else cohort.y
+    yield from _follows(cohort.values, np.arange(cohort.n), target, numeric)
+    if cohort.family == "cox":  # a time of death may be recorded only for those who died
+        yield from _follows(cohort.values, np.flatnonzero(cohort.y.event), target, numeric)
+    # Time to relapse equals time to death for everyone who never relapsed.
+    equal = cohort.values == target[:, None]
+    for j in np.flatnonzero(numeric & (2 * equal.sum(axis=0) > profile.present)).tolist():
+        matches = np.unique(target[equal[:, j]], return_counts=True)[1]
+        if len(matches) >= 20 and 2 * (matches.sum() - matches.max()) > profile.present[j]:
+            yield j
+    ranked, order = _ranks(target[None].astype(float))[0], np.argsort(target)
+    ascending = ranked[order]
+    for j in np.flatnonzero(~numeric | (profile.distinct == 2)).tolist():
+        column = profile.columns[j]
+        if profile.distinct[j] > 2:
+            if _by_level(column, ranked) >= _COPY_OF_NUMBER:
+                yield j
+        # A cut of the follow-up time leaks it, though two bands explain only 75%.
+        elif _cuts(column[order], ascending):
+            yield j
+
+
+def _copies_of_event(cohort: Cohort, profile: Profile, flags: np.ndarray) -> Iterator[int]:
+    for j, variable in enumerate(cohort.variables):
+        column = profile.columns[j]
+        if variable.kind == "number":
+            if profile.distinct[j] > _DISCRETE:
+                continue
+            column = np.where(np.isnan(column), np.nan, np.searchsorted(np.unique(column), column))
+        if _by_level(column, flags) >= _COPY_OF_EVENT:
+            yield j
+    # A cut through the middle of a number explains at most 75%: that is separation.
+    step = max(1, cohort.n // (5 * _SAMPLE))
+    explained, count = _explained(cohort.values[::step].T, flags[::step])
+    yield from np.flatnonzero((explained > 0.9) & _beyond_chance(explained, count)).tolist()
 
 
 def _follows(
@@ -68,7 +89,7 @@ def _follows(
     ranked = _ranks(target[None, sample].astype(float))[0]
     explained, count = _explained(_ranks(values[sample].T), ranked)
     found = []
-    for j in np.flatnonzero(numeric & ((explained > 0.7) | (count < 20))):
+    for j in np.flatnonzero(numeric & ((explained > 0.7) | (count < min(20, len(sample) / 2)))):
         both = np.array([values[rows, j], target[rows]])
         both = _ranks(both[:, ~np.isnan(both[0])])
         share, known = _explained(both[:1], both[1])
@@ -101,30 +122,32 @@ def _beyond_chance(explained: np.ndarray, count: np.ndarray) -> np.ndarray:
     return (count >= 10) & (np.maximum(1 - explained, 0) ** (np.maximum(count - 2, 1) / 2) < 1e-7)
 
 
-def _by_level(column: np.ndarray, target: np.ndarray) -> float:
+def _by_level(codes: np.ndarray, target: np.ndarray) -> float:
     """The share of the target's variance between levels, less what so many levels get by chance."""
-    known = ~np.isnan(column)
-    column, target = column[known], target[known]
+    if not (known := ~np.isnan(codes)).all():
+        codes, target = codes[known], target[known]
     if len(target) < 20 or target.min() == target.max():
         return 0.0
-    codes = np.searchsorted(np.unique(column), column)
-    counts, centred = np.bincount(codes), target - target.mean()
-    between = (np.bincount(codes, centred) ** 2 / counts).sum() / (centred @ centred)
+    codes, centred = codes.astype(int), target - target.mean()
+    counts = np.bincount(codes)
+    between = (np.bincount(codes, centred) ** 2 / np.maximum(counts, 1)).sum() / (centred @ centred)
+    spare = len(target) - np.count_nonzero(counts)
     # Agreement on only a few patients, such as three events, can be luck.
-    if len(target) - counts.max() < RARE or len(counts) == len(target):
+    if len(target) - counts.max() < RARE or not spare:
         return 0.0
-    return float(1 - (1 - between) * (len(target) - 1) / (len(target) - len(counts)))
+    return float(1 - (1 - between) * (len(target) - 1) / spare)
 
 
-def _cuts(column: np.ndarray, target: np.ndarray) -> bool:
-    """Whether a column's two values split the target at a threshold."""
-    low, high = target[column == np.nanmin(column)], target[column == np.nanmax(column)]
-    if min(len(low), len(high)) < 10 or len(low) + len(high) < (~np.isnan(column)).sum():
+def _cuts(column: np.ndarray, ascending: np.ndarray) -> bool:
+    """Whether a column's two values split the sorted target at a threshold."""
+    known = ~np.isnan(column)
+    changes = np.flatnonzero(np.diff(column[known]) != 0)
+    if len(changes) != 1 or not 10 <= changes[0] + 1 <= known.sum() - 10:
         return False
-    return bool(low.max() < high.min() or high.max() < low.min())
+    return bool(np.diff(ascending[known])[changes[0]] > 0)
 
 
-def separation(cohort: Cohort) -> list[Finding]:
+def separation(cohort: Cohort, profile: Profile) -> list[Finding]:
     """Predictors whose unpenalized effect would be infinite."""
     event = cohort.y > 0 if cohort.family == "poisson" else cohort.event
     if event is None:
@@ -143,9 +166,9 @@ def separation(cohort: Cohort) -> list[Finding]:
         details = {
             cohort.schema.names[j]: "alone separates the two classes" for j in np.flatnonzero(apart)
         }
-    for j in np.flatnonzero(~numeric):
-        variable, known = cohort.variables[j], ~np.isnan(cohort.values[:, j])
-        codes = cohort.values[known, j].astype(int)
+    for j in np.flatnonzero(~numeric).tolist():
+        variable, known = cohort.variables[j], ~np.isnan(profile.columns[j])
+        codes = profile.columns[j][known].astype(int)
         rows, events = np.bincount(codes), np.bincount(codes, event[known])
         pure = {
             "no events": events == 0,
@@ -172,7 +195,9 @@ def telling_gaps(cohort: Cohort, profile: Profile) -> list[Finding]:
     if not len(tested):
         return []
     residual = _ranks(_residual(cohort)[None])[0]
-    explained = _explained(np.isnan(cohort.values[:, tested].T).astype(float), residual)[0]
+    explained = _explained(np.isnan([profile.columns[j] for j in tested]).astype(float), residual)[
+        0
+    ]
     critical = NormalDist().inv_cdf(0.0005 / len(tested))
     telling = tested[explained * cohort.n > critical**2]
     message = (

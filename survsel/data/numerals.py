@@ -13,7 +13,7 @@ _NUMERAL = re.compile(
     r"(?P<digits>[0-9](?:[0-9.,]|[ '’](?=[0-9]{3}))*|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?"
     r"(?(open)\)|(?P<minus>-)?) ?(?P<unit>[%‰°$€£¥]C?|[^\W\d_]{1,12}(?:/[^\W\d_]{1,6}[23]?){0,2})?"
 )
-_PLAIN = re.compile(r"-?[0-9]+")
+_PLAIN = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")  # three decimals could be thousands
 # What the digits may look like under each decimal mark. Indian lakhs group by two.
 _WRITTEN = {
     mark: re.compile(
@@ -39,10 +39,10 @@ def numeral(cell: Any) -> Numeral | None:
     """The number that a cell holds, or None."""
     if isinstance(cell, int | float):
         return None if isinstance(cell, bool) else Numeral(float(cell), float(cell))
-    if not isinstance(cell, str):
+    if not isinstance(cell, str) or cell[:1].isalpha():
         return None
-    if _PLAIN.fullmatch(cell):
-        return Numeral(float(cell), float(cell))
+    if plain := _PLAIN.fullmatch(cell):
+        return Numeral(float(cell), None if plain[1] else float(cell))
     parts = _NUMERAL.fullmatch(unicodedata.normalize("NFKC", tidy(cell)).translate(_DASHES))
     if parts is None:
         return None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from survsel.data.checks import RARE
 from survsel.data.design import Design
 from survsel.data.findings import Finding, listing
 from survsel.data.schema import Schema
@@ -26,6 +27,9 @@ def _collinear(schema: Schema, values: np.ndarray) -> list[Finding]:
     sample = _unit_columns(design.encode(values[::step]))
     pairs = _close_pairs(sample)
     pairs = pairs[design.owner[pairs[:, 0]] != design.owner[pairs[:, 1]]]
+    # That two categories share a rare level says nothing about the rest of them.
+    rare = design.fill * len(values) < RARE
+    pairs = pairs[~(rare & (np.bincount(design.owner)[design.owner] > 1))[pairs].any(axis=1)]
     if step > 1 and len(pairs):
         involved = np.unique(design.owner[pairs])
         names = [schema.names[j] for j in involved]
@@ -122,7 +126,9 @@ def _unions(values: np.ndarray) -> Iterator[tuple[int, list[int]]]:
     inside = (outside == 0) & (counts < counts[:, None]) & (counts > 0)
     # Rare columns fall inside a common one by chance: ask for odds of a million to one, and more
     # for each part that could have been picked from so many.
-    evidence = -counts * np.log(np.maximum(1 - no.mean(axis=0), 1e-300))
+    surprise = -np.log(np.maximum(1 - no.mean(axis=0), 1e-300))
+    evidence = counts * surprise
+    inside &= np.outer(surprise, counts) > 1
     for whole in np.flatnonzero((inside @ counts >= 0.8 * counts) & (evidence > 14)):
         candidates = np.flatnonzero(inside[whole])
         rows = values[np.ix_(yes[:, whole], candidates)]

@@ -171,7 +171,7 @@ def _validation(table: Table, training: Cohort, settings: "Settings") -> Cohort:
     if refusals := coded_outcome(response.take(rows.used), vouched):
         raise InputError(refusals[0])
     labels = structure.stratum_labels(schema.strata, [codes[rows.used] for codes in strata])
-    seen = [] if training.strata is None else training.strata
+    seen: Any = [] if training.strata is None else training.strata
     if labels is not None and (unseen := np.setdiff1d(labels, seen).tolist()):
         raise InputError(f"The training rows have no stratum {listing(unseen)}.")
 

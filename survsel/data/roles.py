@@ -1,7 +1,9 @@
 """Decide what a column is: number, yes/no, category, date, identifier or free text."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +16,15 @@ from survsel.errors import InputError
 _MOST_LEVELS = 100  # more than this is free text, unless the user says otherwise
 _FEW = 10  # up to this many distinct values may be levels whatever they look like
 
-_PATIENT = "patient|pat|pt|subject|subj|participant|person|individual|child|case|record|study"
+_PATIENT = "patient|pat|pt|subject|subj|participant|person|individual|child"
 _NUMBER = "id|no|nr|num|number|code|identifier|key"
 _NAMES_PATIENT = re.compile(
-    rf"(({_PATIENT}|unique|anon|u|p|s|e) ?)?id|({_PATIENT}|hospital|chart|nhs|medical record) ?"
-    rf"({_NUMBER})|({_NUMBER}) ({_PATIENT})|patient|subject|participant|person|identifier|mrn"
-    r"|usubjid|seqn|(患者|病人|病例|研究)?(编号|id)|住院号|病案号|病历号|身份证号?"
+    rf"(unique|anon|u|p|s|e)? ?id|({_PATIENT}|nhs|medical record) ?({_NUMBER})|({_NUMBER}) "
+    rf"({_PATIENT})|patient|subject|participant|person|identifier|mrn|usubjid|seqn"
+    r"|(患者|病人|病例|研究)? ?(编号|id)|住院号|病案号|病历号|身份证号?"
 )
+# These number patients in one file, and hospitals, trials or matched sets in another.
+_NAMES_PATIENT_OR_GROUP = re.compile(rf"(case|record|study|hospital|chart) ?({_NUMBER})")
 _NAMES_ROW = re.compile(
     r"no|nr|obs|index|serial|seq|row ?(names?|no|number)?|rownames|case|record|sample|number|序号|"
 )
@@ -43,8 +47,23 @@ def read_column(cells: Cells, *, categorical: bool = False, as_is: bool = False)
 
 
 def names_patient(name: str) -> bool:
-    """Whether a header says that its column tells patients apart."""
-    return _NAMES_PATIENT.fullmatch(" ".join(words(name))) is not None
+    """Whether a header says that its column, if it is an identifier, tells patients apart."""
+    spelled = " ".join(words(name))
+    return bool(_NAMES_PATIENT.fullmatch(spelled) or _NAMES_PATIENT_OR_GROUP.fullmatch(spelled))
+
+
+def tells_patients_apart(column: Column) -> bool:
+    """Whether a repeat in this identifier would mean a patient with several rows."""
+    spelled = " ".join(words(column.name))
+    if _NAMES_PATIENT.fullmatch(spelled):
+        return True
+    mostly_distinct = 2 * len(column.levels) >= np.count_nonzero(~np.isnan(column.values))
+    if _NAMES_PATIENT_OR_GROUP.fullmatch(spelled):
+        return bool(mostly_distinct)
+    # With no name to go by, only codes of one shape, such as P0001; never family_id or a name.
+    shapes = {re.sub(r"\d", "0", level) for level in _sample(column.levels)}
+    one_shape = len(shapes) == 1 and "000" in shapes.pop()
+    return bool(mostly_distinct) and one_shape and "id" not in spelled.split()
 
 
 def _by_content(cells: Cells, as_is: bool) -> Column:
@@ -59,21 +78,30 @@ def _by_content(cells: Cells, as_is: bool) -> Column:
     if not cells.known:
         return Column(name, "empty", cells.spread({}))
     rows = cells.counts[cells.known].sum()
-    if 2 * sum(cells.counts[i] for i in cells.known if day(cells.raw[i])) > rows:
+    sample = _sample(cells.known)
+    if (
+        2 * cells.counts[[i for i in sample if day(cells.raw[i])]].sum()
+        > cells.counts[sample].sum()
+    ):
         try:
             return cells.dates()
         except InputError:
             if as_is:
                 raise
-            return cells.levels(role="date")  # it is left out, so its order need not be settled
+            return cells.labels("date")  # it is left out, so its order need not be settled
     if not _mostly_numbers(cells) or (as_is and _is_banded(cells)):
         return _text(cells, as_is)
     try:
         return _number(cells)
     except InputError as error:
         if _named_identifier(name, len(cells.known), rows):
-            return cells.levels(role="identifier")
+            return cells.labels("identifier")
         raise InputError(f"{error} To read the column as labels, give --categorical.") from None
+
+
+def _sample(items: Sequence[Any]) -> list[Any]:
+    """Enough of a column's distinct values to show what they look like."""
+    return list(items[:: 1 + len(items) // 500])
 
 
 def _number(cells: Cells) -> Column:
@@ -124,9 +152,9 @@ def _text(cells: Cells, as_is: bool) -> Column:
     many = count > _MOST_LEVELS or (count > _FEW and 3 * count > rows) or count == rows > 3
     if as_is or not many:
         return _category(cells, merge=not as_is)
-    coded = sum(bool(re.fullmatch(r"\S*\d\S*", cells.texts[i])) for i in cells.present)
-    identifier = 2 * count > rows and coded > 0.9 * len(cells.present)
-    return cells.levels(role="identifier" if identifier else "free text")
+    coded = [bool(re.fullmatch(r"\S*\d\S*", cells.texts[i])) for i in _sample(cells.present)]
+    identifier = 2 * count >= rows and sum(coded) > 0.9 * len(coded)
+    return cells.labels("identifier" if identifier else "free text")
 
 
 def _category(cells: Cells, *, merge: bool) -> Column:
@@ -141,13 +169,15 @@ def _category(cells: Cells, *, merge: bool) -> Column:
 
 def _named_identifier(name: str, count: int, rows: int) -> bool:
     parts = words(name)
-    if names_patient(name):
+    spelled = " ".join(parts)
+    if _NAMES_PATIENT.fullmatch(spelled):
         return count > min(5, rows - 1)
-    if _NAMES_PERSON.fullmatch(" ".join(parts)):
-        return 2 * count > rows
-    if _NAMES_ROW.fullmatch(" ".join(parts)):
+    if _NAMES_PERSON.fullmatch(spelled) or _NAMES_PATIENT_OR_GROUP.fullmatch(spelled):
+        if 2 * count >= rows:
+            return True
+    elif _NAMES_ROW.fullmatch(spelled):
         return count == rows
-    return "id" in parts[-1:] + parts[:1] and count > _FEW and 5 * count > rows
+    return "id" in parts[-1:] + parts[:1] and count > min(max(_FEW, rows / 5), _MOST_LEVELS)
 
 
 def _identifier_or(column: Column, cells: Cells) -> Column:
@@ -155,17 +185,17 @@ def _identifier_or(column: Column, cells: Cells) -> Column:
     if column.role in ("yes/no", "date") or (column.role == "number" and column.values[0] % 1 > 0):
         return column
     values = column.values[~np.isnan(column.values)]
-    if column.role == "number" and (values % 1).any():
+    if column.role == "number" and (values != np.rint(values)).any():
         return column
-    count = len(np.unique(values))
+    count = len(column.levels) or len(np.unique(values))
     issued = False
     if column.role == "number" and count == len(values) >= 20:
-        low, high = values.min(), values.max()
-        serial = high - low < 1.25 * count + (count >= 100) * count
-        long = low >= 1e6 and high < 10 * low and (values % 10).any()
-        issued = serial or long
+        serial = np.ptp(values) < (1.25 if count < 100 else 2.25) * count
+        # Size alone proves nothing: a cell count has seven digits too.
+        numbered = re.search(rf"\b({_NUMBER})$|号$", " ".join(words(column.name))) is not None
+        issued = serial or (numbered and values.min() >= 10_000)
     if issued or _named_identifier(column.name, count, len(values)):
-        return cells.levels(role="identifier")
+        return cells.labels("identifier")
     if column.role == "number" and words(column.name)[-1:] == ["id"] and count <= _MOST_LEVELS:
         return _category(cells, merge=True)  # site_id: a label, however it is numbered
     return column

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 from typing import Any
 
 # Each spelling is written as `fold` leaves it.
@@ -23,6 +22,8 @@ _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 
 def tidy(cell: Any) -> str:
     """A cell as text, without stray spaces or invisible characters. 2.0 is `2`."""
+    if type(cell) is str and cell.isascii() and cell.isprintable():
+        return " ".join(cell.split())
     if cell is None or cell != cell:
         return ""
     if isinstance(cell, float):
@@ -32,12 +33,9 @@ def tidy(cell: Any) -> str:
 
 def fold(cell: Any) -> str:
     """What is left once case, spaces, letter width and a closing full stop are ignored."""
-    return _fold(tidy(cell))
-
-
-@lru_cache(maxsize=4096)
-def _fold(text: str) -> str:
-    text = "".join(unicodedata.normalize("NFKC", text).casefold().split())
+    if type(cell) is str and cell.isascii() and cell.isalnum():
+        return cell.lower()
+    text = "".join(unicodedata.normalize("NFKC", tidy(cell)).casefold().split())
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     return text.removesuffix(".") if text[-2:-1].isalnum() else text

@@ -7,7 +7,7 @@ import numpy as np
 from survsel.data.columns import Cells, Column, rows_where
 from survsel.data.findings import Finding, counted, listing
 from survsel.data.outcome import Response
-from survsel.data.roles import names_patient
+from survsel.data.roles import tells_patients_apart
 from survsel.data.schema import Variable
 from survsel.data.table import Table
 from survsel.errors import InputError
@@ -64,7 +64,7 @@ def eventless_strata(names: Sequence[str], strata: np.ndarray, event: np.ndarray
 def read_patients(cells: Cells, response: Response) -> np.ndarray:
     """A code for each row's patient. Their (start, stop] intervals must not overlap."""
     table, name, used = cells.table, cells.name, ~response.missing
-    patients = cells.levels(role="identifier").values
+    patients = cells.labels("identifier").values
     if (unknown := np.isnan(patients) & used).any():
         raise InputError(
             f"Column '{name}' (--id) is empty {rows_where(table, unknown)}. Give every row its "
@@ -92,9 +92,7 @@ def repeated_identifiers(table: Table, columns: Iterable[Column]) -> list[str]:
     """A refusal for each patient identifier that repeats."""
     refusals = []
     for column in columns:
-        # Without a name that says so, only codes of one shape, such as P0001, are patients.
-        coded = len({len(level) for level in column.levels}) == 1 and not _names_a_group(column)
-        if column.role != "identifier" or not (names_patient(column.name) or coded):
+        if column.role != "identifier" or not tells_patients_apart(column):
             continue
         repeats = ~np.isnan(column.values)
         repeats[np.unique(column.values, return_index=True)[1]] = False
@@ -106,7 +104,3 @@ def repeated_identifiers(table: Table, columns: Iterable[Column]) -> list[str]:
                 f"extra rows. If each row is a different patient, give --as-is '{column.name}'."
             )
     return refusals
-
-
-def _names_a_group(column: Column) -> bool:
-    return column.name.casefold().endswith(("id", "name", "initials", "姓名"))

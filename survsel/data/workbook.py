@@ -26,21 +26,24 @@ _LAST_CELL = re.compile(rb'.*c r="[A-Z]+([0-9]+)"[^>/]*>', re.DOTALL)
 def read_workbook(
     path: Path, source: Source, hints: Sequence[str], header_row: int | None, sheet: str | None
 ) -> Table:
+    merges = True  # the library does not give an OpenDocument sheet's merged cells
     if zipfile.is_zipfile(path):
-        _check_archive(path)
+        with zipfile.ZipFile(path) as archive:
+            _check_archive(archive, path)
+            merges = "content.xml" not in archive.namelist()
     elif "EncryptedPackage".encode("utf-16-le") in path.read_bytes():
         raise _locked(path)
     try:
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
-        chosen, header = _choose(book, path.name, hints, header_row, sheet)
+        chosen, header = _choose(book, path.name, hints, header_row, sheet, merges)
     except calamine.PasswordError:
         raise _locked(path) from None
     rows = chosen.to_python(skip_empty_area=False)
     body = np.empty((len(rows) - header.body, len(rows[0])), dtype=object)
     if len(body):
         body[:] = rows[header.body :]
-    for (top, left), (bottom, _) in chosen.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in chosen.merged_cell_ranges if merges else ():
         # A value merged down several patients belongs to each of them.
         if header.body <= top < len(rows) and left < body.shape[1]:
             body[top - header.body : bottom - header.body + 1, left] = rows[top][left]
@@ -61,7 +64,12 @@ def _typed(column: np.ndarray) -> np.ndarray:
 
 
 def _choose(
-    book: Any, file: str, hints: Sequence[str], header_row: int | None, wanted: str | None
+    book: Any,
+    file: str,
+    hints: Sequence[str],
+    header_row: int | None,
+    wanted: str | None,
+    merges: bool,
 ) -> tuple[Any, Header]:
     """The named sheet; else the one with the hinted columns; else the only real table."""
     sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
@@ -70,7 +78,7 @@ def _choose(
         names = [pick_table(wanted, [s.name for s in sheets], file)]
     found, errors = [], []
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
         limits.check_size(f"Sheet '{name}'", sheet.height, sheet.width, limits.SHEET_CELLS)
         head = sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS + (header_row or 0))
         try:
@@ -107,25 +115,24 @@ def _locked(path: Path) -> InputError:
     return InputError(f"{path.name} is protected by a password. Save a copy without one.")
 
 
-def _check_archive(path: Path) -> None:
+def _check_archive(archive: zipfile.ZipFile, path: Path) -> None:
     """Refuse before unpacking: the library allocates every cell up to the last one in use."""
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
-            raise InputError(
-                f"{path.name} unpacks to more than {limits.WORKBOOK_BYTES / 1e9:g} GB, which is "
-                "the limit for a workbook. Save the sheet as CSV."
-            )
-        for member in archive.namelist():
-            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
-                continue
-            rows, columns, chunk = 0, 26, b""
-            with archive.open(member) as file:
-                while more := file.read(1 << 22):
-                    chunk = chunk[-200:] + more
-                    if last := _LAST_CELL.match(chunk):
-                        rows = max(rows, int(last[1]))
-                    for letters in set(_WIDE_CELL.findall(chunk)):
-                        number = sum((c - 64) * 26**i for i, c in enumerate(reversed(letters)))
-                        columns = max(columns, number)
-                    what = f"A sheet of {path.name}, counted up to its last filled cell,"
-                    limits.check_size(what, rows, columns, limits.SHEET_CELLS)
+    if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
+        raise InputError(
+            f"{path.name} unpacks to more than {limits.WORKBOOK_BYTES / 1e9:g} GB, which is "
+            "the limit for a workbook. Save the sheet as CSV."
+        )
+    for member in archive.namelist():
+        if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
+            continue
+        rows, columns, chunk = 0, 26, b""
+        with archive.open(member) as file:
+            while more := file.read(1 << 22):
+                chunk = chunk[-200:] + more
+                if last := _LAST_CELL.match(chunk):
+                    rows = max(rows, int(last[1]))
+                for letters in set(_WIDE_CELL.findall(chunk)):
+                    number = sum((c - 64) * 26**i for i, c in enumerate(reversed(letters)))
+                    columns = max(columns, number)
+                what = f"A sheet of {path.name}, counted up to its last filled cell,"
+                limits.check_size(what, rows, columns, limits.SHEET_CELLS)
