@@ -99,14 +99,14 @@ def _update_factor(penalty: Penalty, model: Model, factored: int, lam: float) ->
             for b in range(slots.size):
                 target[b] = row[np.uint64(slots[b])]
             target[0] += model.ridge[0] * penalty.l2[model.held[slots[0]]]
-        cholesky.factorise(model.factor, active, model.count, scratch)
+        cholesky.factorise(model.factor, active, model.numbers, scratch)
         return
     for a in range(factored, active):
         s, column = model.active[a], model.vectors[STEP][:a]
         for b in range(a):
             column[b] = model.hessian[s, model.active[b]]
         diagonal = model.hessian[s, s] + model.ridge[0] * penalty.l2[model.held[s]]
-        cholesky.append(model.factor, column, diagonal, model.count, scratch)
+        cholesky.append(model.factor, column, diagonal, model.numbers, scratch)
 
 
 @routine
@@ -117,7 +117,7 @@ def _step(penalty: Penalty, model: Model, lam: float) -> bool:
     for a in range(step.size):
         s = model.active[a]
         step[a] = -slope[s] - lam * penalty.l1[model.held[s]] * sign[s]
-    cholesky.solve(model.factor, step, model.count, v[SCRATCH])
+    cholesky.solve(model.factor, step, model.numbers, v[SCRATCH])
 
     room = v[SCRATCH]
     length = 1.0

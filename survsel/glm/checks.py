@@ -53,7 +53,7 @@ def case_weights(values: Any, length: int) -> np.ndarray:
     weights = finite(values, "weights", length)
     refuse(weights < 0, weights, "weights", "is negative", "Use 0 to leave a row out.")
     if not weights.any():
-        raise InputError("weights are all 0. At least some rows need a positive weight.")
+        raise InputError("weights are all zero. At least some rows need a positive weight.")
     return weights
 
 

@@ -26,7 +26,7 @@ _INNER = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 kernel: Any = njit(cache=True, **_OPTIONS)
 #: For functions that only other kernels call. Calling one from Python crashes.
 routine: Any = njit(**_INNER)
-#: For scalar formulas that are inlined into loops, with their arithmetic left in order.
+#: For formulas that are inlined into loops, with their arithmetic left in order.
 formula: Any = njit(**{**_INNER, "fastmath": {"contract"}, "forceinline": True})
 
 FLOATS = types.float64[::1]
@@ -52,6 +52,12 @@ def entry_point(function: Any, signature: Callable[[], tuple[Any, ...]]) -> Call
     Only an explicit signature lets Numba cache a kernel that takes functions as arguments.
     """
     return function.compile(signature())
+
+
+@cache
+def pointer(function: Any, kind: Any) -> Any:
+    """A kernel as an argument to another. Passed bare, its address is looked up on every call."""
+    return types.CompileResultWAP(function.get_compile_result(kind.signature))
 
 
 @contextmanager

@@ -33,7 +33,9 @@ def concordance(
     start = np.full(n, -np.inf) if y.start is None else y.start
     joining, leaving = np.lexsort((y.event, -time, stratum)), np.lexsort((-start, stratum))
     weights = case_weights(weights, n)
-    leading = weights if event_weights is None else weights * finite(event_weights, 'event_weights', n)
+    leading = (
+        weights if event_weights is None else weights * finite(event_weights, "event_weights", n)
+    )
     out = np.empty(len(table))
     _concordance(
         np.require(table, None, ["C", "W"]), np.argsort(table), time, start, y.event, stratum,

@@ -11,12 +11,13 @@ from survsel.glm.penalty import Penalty, norm
 from survsel.glm.products import Matrix, raw_add, raw_dot
 from survsel.glm.quadratic import (
     BASE,
-    DIAGONAL,
+    BOUND,
     HELD,
     POINT,
     SCRATCH,
     SIGN,
     SLOPE,
+    START_SLOPE,
     STEP,
     WEIGHTED_SUM,
     Model,
@@ -24,6 +25,7 @@ from survsel.glm.quadratic import (
 from survsel.glm.vectors import add, fill, total
 
 _MAX_SWEEPS = 300
+_GROUP_STEPS = 10
 #: The model is only an approximation, so stop once its violation has fallen to this share.
 _ENOUGH = 0.03
 # A matrix-free model keeps its residual uncentred, with these entries of a ledger to correct it.
@@ -66,7 +68,9 @@ def minimise_by_descent(
             break
         for s in range(held):
             history[row, s], history[anderson.DEPTH + row, s] = x[s], x[s] - before[s]
-        if row == anderson.DEPTH - 1 and anderson.mix(history, anderson.DEPTH, model.count, mixed):
+        if row == anderson.DEPTH - 1 and anderson.mix(
+            history, anderson.DEPTH, model.numbers, mixed
+        ):
             for s in range(held):
                 j = model.held[s]
                 before[s] = x[s]
@@ -84,39 +88,46 @@ def _sweep(
     z: Matrix, curvature: np.ndarray, penalty: Penalty, model: Model, lam: float, floor: float
 ) -> float:
     """Update each held group once. Returns the largest violation met on the way."""
-    x, target = model.vectors[POINT], model.vectors[STEP]
+    x, slope, trial = model.vectors[POINT], model.vectors[START_SLOPE], model.vectors[SCRATCH]
     worst = 0.0
     start = 0
     while start < model.tally[HELD]:
-        first = model.held[start]
-        size = penalty.size[first]
-        # A bound on the group's curvature: Gershgorin's, or the trace when matrix-free.
-        bound = 1e-300
+        size = penalty.size[model.held[start]]
         for s in range(start, start + size):
-            if model.hessian.size:
-                row = 0.0
-                for t in range(start, start + size):
-                    row += abs(model.hessian[s, t])
-                bound = max(bound, row)
-            else:
-                bound += model.vectors[DIAGONAL, s]
+            slope[s], trial[s] = _slope(z, model, s), x[s]
+        gap = _minimise_group(penalty, model, start, lam)
+        worst = max(worst, gap / max(lam * penalty.reach[model.held[start]], floor))
         for s in range(start, start + size):
-            j = model.held[s]
-            locked = penalty.lower[j] == penalty.upper[j]
-            target[s] = 0.0 if locked else bound * x[s] - _slope(z, model, s)
-        length, l1 = norm(target, start, size), lam * penalty.l1[first]
-        bound += lam * penalty.l2[first]
-        shrink = (1 - l1 / length) / bound if length > l1 else 0.0
-        change = model.vectors[SCRATCH]
-        for s in range(start, start + size):
-            j = model.held[s]
-            value = min(max(shrink * target[s], penalty.lower[j]), penalty.upper[j])
-            change[s] = value - x[s]
-            _move(z, curvature, model, s, value)
-        gap = bound * norm(change, start, size)
-        worst = max(worst, gap / max(lam * penalty.reach[first], floor))
+            _move(z, curvature, model, s, trial[s])
         start += size
     return worst
+
+
+@routine
+def _minimise_group(penalty: Penalty, model: Model, start: int, lam: float) -> float:
+    """Proximal gradient steps within one group (one is exact for one column); its violation."""
+    slope, trial, target = model.vectors[START_SLOPE], model.vectors[SCRATCH], model.vectors[STEP]
+    first, bound = model.held[start], model.vectors[BOUND, start]
+    size, l1, ridged = penalty.size[first], lam * penalty.l1[first], bound + lam * penalty.l2[first]
+    gap = 0.0
+    for _ in range(1 if size == 1 else _GROUP_STEPS):
+        for a in range(size):
+            locked = penalty.lower[first + a] == penalty.upper[first + a]
+            target[a] = 0.0 if locked else bound * trial[start + a] - slope[start + a]
+        length = norm(target, np.int64(0), size)
+        shrink = (1 - l1 / length) / ridged if length > l1 else 0.0
+        squares = 0.0
+        for a in range(size):
+            value = min(max(shrink * target[a], penalty.lower[first + a]), penalty.upper[first + a])
+            step, trial[start + a] = value - trial[start + a], value
+            squares += step * step
+            for b in range(size):
+                slope[start + b] += step * model.blocks[start + a, b]
+        moved = ridged * np.sqrt(squares)
+        gap = max(gap, moved)
+        if moved <= 0.2 * gap:
+            break
+    return gap
 
 
 @routine
@@ -134,7 +145,7 @@ def _jump(
         for s in range(start, start + size):
             step = to[s] - x[s]
             if step != 0:
-                own = model.hessian[s, s] if model.hessian.size else model.vectors[DIAGONAL, s]
+                own = model.blocks[s, s - start]
                 ridge = 0.5 * lam * penalty.l2[first] * (to[s] + x[s])
                 change += step * (_slope(z, model, s) + 0.5 * own * step + ridge)
                 _move(z, curvature, model, s, to[s])

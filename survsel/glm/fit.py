@@ -27,7 +27,9 @@ class Fit:
         family.check_fittable(problem.intercept)
         self._problem, self.family = problem, family
         self._coordinates = coordinates = (
-            compression.coordinates(problem, family) if compression else standardised(problem, family)
+            compression.coordinates(problem, family)
+            if compression
+            else standardised(problem, family)
         )
         penalty = coordinates.penalty
         self._unpenalized = (penalty.l1 == 0) & (penalty.l2 == 0)
@@ -82,14 +84,10 @@ class Fit:
         """The λs to solve, and the points among them that are reported."""
         problem, given = self._problem, self._problem.lambdas
         if given is None:
-            n = np.count_nonzero(self.family.weights)
-            ratio = (
-                problem.ratio
-                if problem.ratio is not None
-                else 1e-2
-                if n < len(problem.columns)
-                else 1e-4
-            )
+            held_out = np.count_nonzero(self.family.weights != problem.family.weights)
+            n, p = problem.X.shape
+            default = 1e-2 if n - held_out < p else 1e-4
+            ratio = default if problem.ratio is None else problem.ratio
             # With nothing to enter, any λ gives the same fit.
             count = problem.n_lambdas
             grid = (lambda_max or 1.0) * max(ratio, 1e-6) ** (np.arange(count) / max(count - 1, 1))

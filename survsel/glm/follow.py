@@ -16,7 +16,7 @@ from survsel.glm.vectors import fill
 #: The status of a path that met its stopping rule; the others are in `newton.py`.
 ENDED = 3
 # Working columns past this many values come from main memory, so points share each product.
-_CACHE = 2_000_000
+_CACHE = 200_000
 
 
 class Stop(NamedTuple):
@@ -49,7 +49,7 @@ def follow(
         last = min(first + BLOCK, end)
         working = screen(penalty, model, trail, first, last - 1)
         work, rest = trail.lists[WORK][:working], trail.lists[REST][: columns - working]
-        in_step = z.dense.size > 0 and working * patients > _CACHE and patients > 50 * working
+        in_step = z.dense.size > 0 and working * patients > _CACHE and patients > 15 * working
         stride = BLOCK if in_step else 1
         for k in range(max(first, 1), last):
             fill(trail.beta[k], 0.0)
@@ -64,7 +64,7 @@ def follow(
                 last = upto
                 break
 
-        correlate(z, rest, trail.residual, model.count[first:last], trail.gradient, model.table)
+        correlate(z, rest, trail.residual, model.numbers[first:last], trail.gradient, model.table)
         for k in range(first, last):
             beta, gradient, lam = trail.beta[k], trail.gradient[k % RING], trail.lambdas[k]
             gap, certified = worst_violation(penalty, rest, beta, gradient, lam, rules.floor)

@@ -181,7 +181,7 @@ def _refresh(
     k: int,
 ) -> None:
     """Empty the model, and take its curvature from now on at point k."""
-    point, spare = model.count[k : k + 1], model.spare
+    point, spare = model.numbers[k : k + 1], model.spare
     _predict(z, model, trail, work, point, spare[:1])
     _loss(outcome, evaluate, outcome.lagged, spare[0], spare[1], spare[0])
     release(model)
@@ -202,7 +202,7 @@ def _loss(
     for i in range(n):
         eta[i] = linear[i] + outcome.offset[i]
     fill(residual[n:], 0.0)
-    return evaluate(outcome.real, outcome.index, eta[:n], residual[:n], state)
+    return evaluate(outcome.real, outcome.integers, eta[:n], residual[:n], state)
 
 
 @routine
@@ -235,7 +235,7 @@ def _accelerate(penalty: Penalty, model: Model, trail: Trail, k: int, remembered
         history[row, a], history[anderson.DEPTH + row, a] = beta[j], beta[j] - anchor[j]
     mixed = model.vectors[STEP][:active]
     if remembered and anderson.mix(
-        history, min(remembered + 1, anderson.DEPTH), model.count, mixed
+        history, min(remembered + 1, anderson.DEPTH), model.numbers, mixed
     ):
         for a in range(active):
             j = model.held[model.active[a]]

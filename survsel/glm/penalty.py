@@ -52,16 +52,20 @@ def worst_violation(
 ) -> tuple[float, float]:
     """The worst KKT violation over `columns` as the solver, and as the certificate, measures it."""
     strict = certified = check = 0.0
-    q = 0
-    while q < columns.size:
+    after_group = 0
+    for q in range(columns.size):
         j = np.uint64(columns[q])
-        size, l1 = penalty.size[j], lam * penalty.l1[j]
-        q += size
-        if size == 1:
+        l1 = lam * penalty.l1[j]
+        if penalty.size[j] == 1:
+            if beta[j] == 0 and abs(gradient[j]) <= l1:
+                continue
             slope = gradient[j] + lam * penalty.l2[j] * beta[j]
             check += slope
             gap = violation(beta[j], slope, l1, penalty.lower[j], penalty.upper[j])
+        elif q < after_group:
+            continue
         else:
+            after_group = q + penalty.size[j]
             gap = _group_violation(penalty, np.int64(j), beta, gradient, lam)
             check += gap
         if gap > 0:
@@ -88,13 +92,15 @@ def _group_violation(
 def penalty_value(penalty: Penalty, columns: np.ndarray, beta: np.ndarray) -> float:
     """The penalty on `columns`, per unit of λ."""
     value = 0.0
-    q = 0
-    while q < columns.size:
-        j = columns[q]
-        value += penalty.l1[j] * norm(beta, j, penalty.size[j])
-        q += penalty.size[j]
-    for j in columns:
+    after_group = 0
+    for q in range(columns.size):
+        j = np.uint64(columns[q])
         value += 0.5 * penalty.l2[j] * beta[j] * beta[j]
+        if penalty.size[j] == 1:
+            value += penalty.l1[j] * abs(beta[j])
+        elif q >= after_group:
+            after_group = q + penalty.size[j]
+            value += penalty.l1[j] * norm(beta, np.int64(j), penalty.size[j])
     return value
 
 

@@ -72,32 +72,33 @@ def correlate(
 ) -> None:
     """out[k, columns] = Z[:, columns].T @ vectors[k], for each k in points."""
     ring = vectors.shape[0]
-    for lane in range(points.size):
+    for lane in range(-(-points.size // 4) * 4):
         fill(scratch[lane][: columns.size], 0.0)
-        if z.values.size:
+        if z.values.size and lane < points.size:
             for q in range(columns.size):
                 scratch[lane, q] = raw_dot(z, columns[q], vectors[points[lane] % ring])
     if z.dense.size:
-        fours = points.size - points.size % 4
+        # Two or three vectors are read as four: loading the columns is the cost.
+        last = points.size - 1
         tile = _CORRELATE_TILE if points.size > 1 else 8 * _CORRELATE_TILE
         for start in range(0, vectors.shape[1], tile):
             stop = start + tile
-            for lane in range(0, fours, 4):
+            for lane in range(0, last, 4):
                 four = (
                     vectors[points[lane] % ring][start:stop],
                     vectors[points[lane + 1] % ring][start:stop],
-                    vectors[points[lane + 2] % ring][start:stop],
-                    vectors[points[lane + 3] % ring][start:stop],
+                    vectors[points[min(lane + 2, last)] % ring][start:stop],
+                    vectors[points[min(lane + 3, last)] % ring][start:stop],
                 )
                 dot_rows_with_four(scratch[lane:], z.dense, columns, start, four)
-            for lane in range(fours, points.size):
-                v = vectors[points[lane] % ring][start:stop]
-                dot_rows(scratch[lane], z.dense, columns, start, v)
+            if last % 4 == 0:
+                v = vectors[points[last] % ring][start:stop]
+                dot_rows(scratch[last], z.dense, columns, start, v)
     for lane in range(points.size):
         whole = total(vectors[points[lane] % ring])
         result = out[points[lane] % out.shape[0]]
         for q in range(columns.size):
-            j = columns[q]
+            j = np.uint64(columns[q])
             result[j] = (scratch[lane, q] - z.center[j] * whole) * z.scale[j]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from survsel.glm.compiled import routine
 from survsel.glm.penalty import Penalty, is_open, norm
-from survsel.glm.products import Matrix, correlate, load_column, raw_moments
+from survsel.glm.products import Matrix, correlate, load_column, raw_dot, raw_moments
 from survsel.glm.vectors import fill, total
 
 #: A column is held once its gradient reaches this share of what it needs to enter.
@@ -20,7 +20,7 @@ _NEAR = 0.95
 # Entries of `Model.tally`.
 HELD, ACTIVE, FACTORED = range(3)
 # Rows of `Model.vectors`, which are indexed by slot.
-BASE, POINT, START_SLOPE, SLOPE, SIGN, STEP, SCRATCH, DIAGONAL, WEIGHTED_SUM = range(9)
+BASE, POINT, START_SLOPE, SLOPE, SIGN, STEP, SCRATCH, WEIGHTED_SUM, BOUND = range(9)
 VECTORS = 9
 
 
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
     """A family's data, as its kernels read it."""
 
     real: np.ndarray
-    index: np.ndarray
+    integers: np.ndarray
     offset: np.ndarray
     state: np.ndarray  # at the latest evaluation
     lagged: np.ndarray  # at the latest refresh; row 0 is the diagonal curvature
@@ -37,6 +37,7 @@ class Outcome(NamedTuple):
 class Model(NamedTuple):
     hessian: np.ndarray  # by slot; empty when matrix-free
     factor: np.ndarray  # of the active slots' Hessian plus ridge, in the order of `active`
+    blocks: np.ndarray  # for descent: each slot's row of the Hessian within its own group
     held: np.ndarray  # slot -> column
     slot: np.ndarray  # column -> slot, or -1
     active: np.ndarray  # place in the factor -> slot
@@ -46,7 +47,7 @@ class Model(NamedTuple):
     vectors: np.ndarray
     spare: np.ndarray  # four vectors with a value per patient
     table: np.ndarray  # twelve vectors with a value per column
-    count: np.ndarray  # 0, 1, 2, …
+    numbers: np.ndarray  # 0, 1, 2, …
 
 
 @routine
@@ -72,13 +73,13 @@ def hold(
     """Extend the model to the columns of `work` that are in or nearly in. False if it is full."""
     old = held = model.tally[HELD]
     fits = True
-    q = 0
-    while q < work.size:
+    after_group = 0
+    for q in range(work.size):
         j = work[q]
-        size = penalty.size[j]
-        q += size
-        if model.slot[j] >= 0:
+        if model.slot[j] >= 0 or q < after_group:
             continue
+        size = penalty.size[j]
+        after_group = q + size
         near = norm(gradient, j, size) >= _NEAR * lam * penalty.l1[j]
         if (near or norm(beta, j, size) > 0) and is_open(penalty, j):
             if held + size > model.held.size:
@@ -90,10 +91,10 @@ def hold(
     model.tally[HELD] = held
     if not fits:
         release(model)
-    elif model.hessian.size:
-        _extend_hessian(z, outcome, curve, model, old, held)
     elif held > old:
-        _extend_diagonal(z, outcome.lagged[0][: outcome.offset.size], model, old, held)
+        if model.hessian.size:
+            _extend_hessian(z, outcome, curve, model, old, held)
+        _extend_blocks(z, outcome.lagged[0][: outcome.offset.size], penalty, model, old)
     return fits
 
 
@@ -107,22 +108,45 @@ def _extend_hessian(
         for lane in range(lanes):
             v = model.spare[lane]
             load_column(z, model.held[top + lane], v)
-            curve(outcome.real, outcome.index, outcome.lagged, v)
+            curve(outcome.real, outcome.integers, outcome.lagged, v)
             fill(v[outcome.offset.size :], 0.0)
-        correlate(z, model.held[: top + lanes], model.spare, model.count[:lanes], rows, scratch)
+        correlate(z, model.held[: top + lanes], model.spare, model.numbers[:lanes], rows, scratch)
         for t in range(top + lanes):
             for s in range(max(top, t), top + lanes):
                 model.hessian[s, t] = model.hessian[t, s] = rows[s - top, model.held[t]]
 
 
 @routine
-def _extend_diagonal(z: Matrix, curvature: np.ndarray, model: Model, old: int, held: int) -> None:
-    whole = total(curvature)
-    for s in range(old, held):
-        j = model.held[s]
-        first, second = raw_moments(z, j, curvature, 0.0)
-        center = z.center[j]
-        model.vectors[WEIGHTED_SUM, s] = first
-        model.vectors[DIAGONAL, s] = (second - center * (2 * first - center * whole)) * z.scale[
-            j
-        ] ** 2
+def _extend_blocks(
+    z: Matrix, curvature: np.ndarray, penalty: Penalty, model: Model, start: int
+) -> None:
+    """Each new group's own Hessian, and Gershgorin's bound on its largest eigenvalue."""
+    whole = 0.0 if model.hessian.size else total(curvature)
+    while start < model.tally[HELD]:
+        first = model.held[start]
+        size, bound = penalty.size[first], 1e-300
+        for a in range(size):
+            s, j, row = start + a, first + a, model.blocks[start + a]
+            if model.hessian.size:
+                for b in range(size):
+                    row[b] = model.hessian[s, start + b]
+            else:
+                weighted, squares = raw_moments(z, j, curvature, 0.0)
+                model.vectors[WEIGHTED_SUM, s], center = weighted, z.center[j]
+                row[0] = (squares - center * (2 * weighted - center * whole)) * z.scale[j] ** 2
+                if size > 1:
+                    v = model.spare[0][: curvature.size]
+                    load_column(z, j, v)
+                    for i in range(v.size):
+                        v[i] *= curvature[i]
+                    shift = total(v)
+                    for b in range(size):
+                        row[b] = (raw_dot(z, first + b, v) - z.center[first + b] * shift) * z.scale[
+                            first + b
+                        ]
+            row_sum = 0.0
+            for b in range(size):
+                row_sum += abs(row[b])
+            bound = max(bound, row_sum)
+        model.vectors[BOUND, start] = bound
+        start += size

@@ -15,6 +15,7 @@ from survsel.glm.compiled import (
     INT_ROWS,
     INTS,
     entry_point,
+    pointer,
     record,
 )
 from survsel.glm.families.base import Family
@@ -45,7 +46,7 @@ def _signature() -> tuple[Any, ...]:
         EVALUATE,
         CURVE,
         record(Penalty, f, f, f, f, i, f, f),
-        record(Model, ff, ff, i, i, i, i, i, f, ff, ff, ff, i),
+        record(Model, ff, ff, ff, i, i, i, i, i, f, ff, ff, ff, i),
         record(Trail, f, ff, f, f, ff, ff, ii, i, ff, ff, ff, f),
         record(Rules, real, real, real, flag, flag, flag),
         record(Stop, real, whole, real, flag, whole),
@@ -95,12 +96,13 @@ class Solver:
             effort=np.zeros(3),
         )
         self.trail.beta[0] = start
-        self._model = self._new_model(min(p, 2 * n + 32, 640))
         self._flags = (
             family.constant_hessian,
             bool(penalty.size.max() > 1),
             bool(penalty.l2.any()),
         )
+
+        self._model = self._new_model(min(p, 2 * n + 32, 640))
 
         # Rounding in eta reaches the gradient through the curvature.
         eta, gradient = offset + start[-1], np.empty(n)
@@ -140,10 +142,10 @@ class Solver:
     def _run(self, penalty: Penalty, stop: Stop, end: int) -> bool:
         floor = self.floor(self.trail.lambdas[end - 1])
         rules = Rules(self.tol, floor, 10 * _ROUNDING * self._size, *self._flags)
-        family = self.family
+        evaluate, curve = pointer(self.family.evaluate, EVALUATE), pointer(self.family.curve, CURVE)
         while True:
             self.solved, status = entry_point(follow, _signature)(
-                self.z, self.outcome, family.evaluate, family.curve, penalty, self._model,
+                self.z, self.outcome, evaluate, curve, penalty, self._model,
                 self.trail, rules, stop, self.solved, end,
             )  # fmt: skip
             if status != FULL:
@@ -154,6 +156,9 @@ class Solver:
     def _new_model(self, capacity: int, grown: bool = False) -> Model:
         p = self.trail.beta.shape[1]
         limit = min(p, MAX_HELD_DENSE if self.z.dense.size else MAX_HELD_SPARSE)
+        widest = int(self.penalty.size.max())
+        if widest > 1:  # Descent is then cheaper on the rows than on a Hessian wider than they are.
+            limit = min(limit, max(self._spare.shape[1], 64))
         stored = not grown or len(self._model.held) < limit
         capacity = min(capacity, limit) if stored else p
         # An odd number of cache lines in a row keeps a column's entries in different cache sets.
@@ -162,6 +167,7 @@ class Solver:
         return Model(
             hessian=square[:capacity],
             factor=square[capacity:],
+            blocks=np.empty((capacity, widest)),
             held=held,
             slot=np.full(p, -1),
             active=active,
@@ -171,5 +177,5 @@ class Solver:
             vectors=np.empty((VECTORS, capacity + PANEL)),
             spare=self._spare,
             table=np.empty((4 + BLOCK, p)),
-            count=np.arange(max(capacity, len(self.trail.lambdas), PANEL)),
+            numbers=np.arange(max(capacity, len(self.trail.lambdas), PANEL)),
         )

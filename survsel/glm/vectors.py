@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from survsel.glm.compiled import routine
+from survsel.glm.compiled import formula, routine
 
 
 @routine
@@ -28,10 +28,18 @@ def add(out: np.ndarray, weight: float, a: np.ndarray) -> None:
         out[i] += weight * a[i]
 
 
-@routine
-def copy(out: np.ndarray, a: np.ndarray) -> None:
-    for i in range(out.size):
-        out[i] = a[i]
+@formula
+def accumulate(out: np.ndarray, a: np.ndarray, running: float) -> float:
+    """out = running + cumsum(a). Four at a time, since each addition must wait for the last."""
+    for quarter in range(a.size // 4):
+        i = 4 * quarter
+        one, two = a[i], a[i] + a[i + 1]
+        three, four = two + a[i + 2], two + (a[i + 2] + a[i + 3])
+        out[i], out[i + 1], out[i + 2] = running + one, running + two, running + three
+        out[i + 3] = running = running + four
+    for i in range(a.size - a.size % 4, a.size):
+        out[i] = running = running + a[i]
+    return running
 
 
 @routine

@@ -16,6 +16,7 @@ from survsel.glm.compiled import (
     INTS,
     entry_point,
     kernel,
+    pointer,
 )
 from survsel.glm.surv import is_survival
 
@@ -43,6 +44,7 @@ class Family:
     name: ClassVar[str]
     evaluate: ClassVar[Any]
     curve: ClassVar[Any] = staticmethod(scale_by_curvature)
+    value: ClassVar[Any] = None  # an `evaluate` that may skip the gradient, if that saves much
     has_intercept: ClassVar[bool] = True
     constant_hessian: ClassVar[bool] = False
     #: glmnet ends a path on too little gain: (over how many points, how little, as a share of R).
@@ -83,7 +85,9 @@ class Family:
         """Refuse an outcome from which nothing can be learned."""
         used = self.y[self.weights > 0]
         if used.min() == used.max() and (intercept or used[0] == 0):
-            raise InputError(f"y is {used[0]:g} in every row used, so there is nothing to predict.")
+            raise InputError(
+                f"y is {used[0]:g} in every row used. One class or value leaves nothing to predict."
+            )
 
     def null_intercept(self, offset: np.ndarray) -> float:
         """The intercept that fits alone, or a start for it."""
@@ -126,8 +130,9 @@ class Family:
         losses = np.empty(len(table))
         order = np.arange(len(self.y)) if self.order is None else self.order
         scratch = np.empty((2, len(self.y)))
+        value = pointer(self.value or self.evaluate, EVALUATE)
         entry_point(_losses, _losses_signature)(
-            self.evaluate, self.real, self.index, self.new_state(), order, table, scratch, losses
+            value, self.real, self.index, self.new_state(), order, table, scratch, losses
         )
         return losses if np.ndim(eta) == 2 else float(losses[0])
 
@@ -142,7 +147,8 @@ class Family:
             columns = columns - columns.mean(axis=1, keepdims=True)
         curved = np.array(columns, order="C")
         state = self._evaluate(eta)[2]
-        entry_point(_curves, _curves_signature)(self.curve, self.real, self.index, state, curved)
+        curve = pointer(self.curve, CURVE)
+        entry_point(_curves, _curves_signature)(curve, self.real, self.index, state, curved)
         hessian = curved @ columns.T
         return (hessian + hessian.T) / 2
 

@@ -1,5 +1,6 @@
 """A censored outcome, by partial likelihood."""
 
+from itertools import pairwise
 from math import lgamma
 from typing import Any
 
@@ -23,6 +24,7 @@ class Cox(Family):
 
     name = "cox"
     evaluate = staticmethod(sets.evaluate)
+    value = staticmethod(sets.value)
     curve = staticmethod(sets.curve)
     has_intercept = False
     early_stop = (4, 1e-3, True)
@@ -50,7 +52,7 @@ class Cox(Family):
         index[sets.BEGINS, bounds] = sets.NEW_STRATUM
         if y.start is not None:
             start = y.start[self.order]
-            for a, b in zip(bounds[:-1], bounds[1:], strict=True):
+            for a, b in pairwise(bounds):
                 before = np.searchsorted(self._time[a:b], start[a:b], side="right")
                 index[sets.ABSENT, a:b] = np.where(before > 0, a + before - 1, -1)
         self._weigh(case_weights(weights, n))
@@ -80,7 +82,7 @@ class Cox(Family):
         segments = int(state[sets.SUMS, n])
         lengths = np.diff(state[sets.BOUNDS, : segments + 1]).astype(np.int64)
         level = np.repeat(state[sets.LEVEL, :segments], lengths)
-        curves = {}
+        curves: dict[Any, tuple[np.ndarray, np.ndarray]] = {}
         for stratum, label in enumerate(self.labels):
             a, b = self.index[sets.STRATA, stratum : stratum + 2]
             at = a + np.flatnonzero(state[sets.HAZARD, a:b])

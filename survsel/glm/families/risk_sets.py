@@ -12,7 +12,7 @@ import numpy as np
 
 from survsel.glm.compiled import formula, kernel, routine
 from survsel.glm.elementary import exp, log
-from survsel.glm.vectors import total
+from survsel.glm.vectors import accumulate, total
 
 # Rows of `real`: weight; weight if the row is a death; weight of the untied (or Breslow) deaths
 # charged here; the saturated likelihood; and for Fine–Gray, the chance G of being uncensored just
@@ -39,6 +39,23 @@ _CANCELLED = 1e-3
 def evaluate(
     real: np.ndarray, index: np.ndarray, eta: np.ndarray, gradient: np.ndarray, state: np.ndarray
 ) -> float:
+    loss = value(real, index, eta, gradient, state)
+    n = eta.size
+    sums, curvature, risk, death = state[SUMS][:n], state[CURVATURE], state[RISK], real[DEATH]
+    _sum_over_times(real, index, state, state[HAZARD][:n], sums, True)
+    for tie in range(index[COUNTS, N_TIES]):
+        _discount_deaths(real, index, tie, state[OTHERS, 2 * tie + 1], sums)
+    for i in range(n):
+        curvature[i] = risk[i] * sums[i]
+        gradient[i] = curvature[i] - death[i]
+    return loss
+
+
+@kernel
+def value(
+    real: np.ndarray, index: np.ndarray, eta: np.ndarray, gradient: np.ndarray, state: np.ndarray
+) -> float:
+    """The loss alone, leaving each time's hazard in the state."""
     n = eta.size
     share, death, charge = real[SHARE], real[DEATH], real[CHARGE]
     risk, inverse, hazard, sums = (
@@ -90,14 +107,6 @@ def evaluate(
         hazard[start] = each * first
         squares[2 * tie], squares[2 * tie + 1] = each * second, each * cross
         others[2 * tie], others[2 * tie + 1] = each * third, each * own
-
-    _sum_over_times(real, index, state, hazard, sums, True)
-    for tie in range(index[COUNTS, N_TIES]):
-        _discount_deaths(real, index, tie, others[2 * tie + 1], sums)
-    curvature = state[CURVATURE]
-    for i in range(n):
-        curvature[i] = risk[i] * sums[i]
-        gradient[i] = curvature[i] - death[i]
     return np.inf if vanished else loss
 
 
@@ -188,11 +197,7 @@ def _sum_over_risk_sets(
         if index.shape[0] > ABSENT:
             _sum_with_late_entry(index[ABSENT], values, out, start, end, positive)
             continue
-        some, sums = values[start:end], out[start:end]
-        for back in range(some.size):
-            i = np.uint64(some.size - 1 - back)
-            running += some[i]
-            sums[i] = running
+        running = accumulate(out[start:end][::-1], values[start:end][::-1], running)
         running *= _carry(index, state, segment)
         if real.shape[0] > UNCENSORED:
             lingering = 0.0
@@ -241,10 +246,7 @@ def _sum_over_times(
     for segment in range(int(state[SUMS, n])):
         start, end = int(state[BOUNDS, segment]), int(state[BOUNDS, segment + 1])
         running *= _carry(index, state, segment)
-        some, sums = values[start:end], out[start:end]
-        for i in range(some.size):
-            running += some[i]
-            sums[i] = running
+        running = accumulate(out[start:end], values[start:end], running)
         if real.shape[0] > UNCENSORED:
             later = 0.0
             for i in range(end - 1, start - 1, -1):
