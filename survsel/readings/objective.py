@@ -68,7 +68,8 @@ class Objective:
 
     def null_fit(self) -> tuple[float, Array, float]:
         """The fit of the unpenalized terms alone, and the λ at which a lasso leaves it."""
-        path = fit_path(self.X, n_lambdas=1, tol=TOL, **dict(self._arguments, l1_ratio=1.0))
+        lasso: dict[str, Any] = self._arguments | {"l1_ratio": 1.0}
+        path = fit_path(self.X, n_lambdas=1, tol=TOL, **lasso)
         coef = np.where(self.factor > 0, 0.0, path.coef[0])
         return float(path.intercept[0]), coef, float(path.lambdas[0])
 
