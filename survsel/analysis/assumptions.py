@@ -162,7 +162,7 @@ def _linearity(
     extra = np.hstack(list(splines.values()))
     Z = np.hstack([model.Z, (extra - extra.mean(axis=0)) / extra.std(axis=0)])
     information = model.n * model.family.hessian(Z, model.eta(beta))
-    dispersion = model.dispersion(beta, len(beta)) if model.has_dispersion else None
+    dispersion = model.dispersion(beta) if model.has_dispersion else None
     scores = model.row_scores(beta, Z)
     added = _AddedColumns(len(beta), information, scores, model.outcome, dispersion)
     ends = np.cumsum([terms.shape[1] for terms in splines.values()])

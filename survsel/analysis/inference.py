@@ -2,16 +2,23 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtrc
 
-from survsel.analysis.likelihood import MAX_COLUMNS, Likelihood, count_contrasts, solve
+from survsel.analysis.likelihood import (
+    MAX_COLUMNS,
+    Likelihood,
+    Maximum,
+    Uncertainty,
+    count_contrasts,
+    solve,
+)
 from survsel.analysis.outcome import NotEstimable, Outcome
 from survsel.analysis.refit import Effect, tabulate
 
 EVENTS_PER_COLUMN = 5  # with fewer, the debiased lasso calls noise significant far too often
+FEW_EVENTS = 30
 LOWEST_QUANTILE = 0.05
 
 
@@ -65,7 +72,7 @@ def debiased(
         estimate = beta + step
         remainder = solve(information, model.loss_and_score(estimate)[1])
         if np.isfinite(remainder).all():
-            uncertainty = model.cautious(estimate, information)
+            uncertainty = model.cautious(beta, information, step)
             if outcome.family == "gaussian" or (np.abs(remainder) <= uncertainty.se).all():
                 break
         moved = model.advance(beta, step, loss)
@@ -76,6 +83,12 @@ def debiased(
         raise NotEstimable("The debiased estimates did not settle.")
     table = tabulate(model, names, estimate, uncertainty, np.zeros(len(beta), dtype=bool))
     tested = {variable: p for variable, p in table.p_values.items() if p is not None}
+    tested |= _confirmed(model, uncertainty, tested)
+    sole = {variable for variable, block in model.blocks.items() if len(block) == 1}
+    effects = tuple(
+        replace(e, p_value=tested[e.variable]) if e.variable in sole and e.se is not None else e
+        for e in table.effects
+    )
     p_values = table.p_values | dict(zip(tested, holm(list(tested.values())), strict=True))
     description = (
         "Effects and 95% intervals are from the debiased lasso on all candidates, and p-values "
@@ -83,7 +96,39 @@ def debiased(
     )
     if len(uncertainty.covariances) > 1:
         description += " Each standard error is the larger of the model's and a robust one."
-    return Inference("debiased", description, p_values, table.effects, table.notes)
+    return Inference("debiased", description, p_values, effects, table.notes)
+
+
+def _confirmed(
+    model: Likelihood, uncertainty: Uncertainty, p_values: dict[str, float]
+) -> dict[str, float]:
+    """The larger of Wald's p and the likelihood ratio's, for variables that rest on few events.
+
+    Three patients with a rare condition who all die early give Wald's statistic a heavy tail,
+    just where a family-wise test looks.
+    """
+    if model.outcome.family == "gaussian":
+        return {}
+    # For a rare yes/no column, this is about the number of events among those who have it.
+    events = model.outcome.effective_size / model.spread**2
+    doubtful = {
+        variable: block
+        for variable, block in model.blocks.items()
+        if p_values[variable] < 0.05 and events[block].min() < FEW_EVENTS
+    }
+    if not doubtful:
+        return {}
+    fit = model.maximise()
+    return {
+        variable: max(p_values[variable], _ratio_p_value(model, fit, uncertainty, block))
+        for variable, block in doubtful.items()
+    }
+
+
+def _ratio_p_value(
+    model: Likelihood, fit: Maximum, uncertainty: Uncertainty, block: np.ndarray
+) -> float:
+    return uncertainty.tail(model.likelihood_ratio(fit, block) / uncertainty.inflation, len(block))
 
 
 def split_p_values(X: np.ndarray, outcome: Outcome, variables: Sequence[str]) -> dict[str, float]:
@@ -104,10 +149,7 @@ def split_p_values(X: np.ndarray, outcome: Outcome, variables: Sequence[str]) ->
                 p_values[variable] = uncertainty.p_value(fit.beta, block)
             elif plain:
                 # Wald's test has no power under separation, however strong the effect.
-                without = model.maximise(np.delete(np.arange(len(fit.beta)), block), tol=1e-5)
-                ratio = max(2 * (without.loss - fit.loss), 0.0)
-                ratio *= 1 - len(fit.beta) / outcome.effective_size
-                p_values[variable] = float(chdtrc(len(block), ratio))
+                p_values[variable] = _ratio_p_value(model, fit, uncertainty, block)
     except NotEstimable:
         return {}
     selected = len(set(variables))

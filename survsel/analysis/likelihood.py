@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,7 @@ class Uncertainty:
 
     covariances: list[np.ndarray]
     df: float | None = None  # of the t and F distributions; None for normal and chi-squared
+    inflation: float = 1.0  # of the first covariance over the inverse information
 
     @property
     def se(self) -> np.ndarray:
@@ -84,7 +86,9 @@ class Uncertainty:
     def p_value(self, beta: np.ndarray, block: np.ndarray) -> float:
         """Wald's test that all of `beta[block]` are zero."""
         statistic = min(quadratic(beta[block], c[np.ix_(block, block)]) for c in self.covariances)
-        size = len(block)
+        return self.tail(statistic, len(block))
+
+    def tail(self, statistic: float, size: int) -> float:
         if self.df is None:
             return float(chdtrc(size, statistic))
         return float(fdtrc(size, self.df, statistic / size))
@@ -154,6 +158,10 @@ class Likelihood:
             return np.log(weights @ outcome.y / (weights @ np.exp(self.offset)))
         return weights @ (outcome.y - self.offset) / self.n if self.lead else 0.0
 
+    @cached_property
+    def null_loss(self) -> float:
+        return self.loss_and_score(self.null)[0]
+
     def eta(self, beta: np.ndarray) -> np.ndarray:
         return self.Z @ beta + self.offset
 
@@ -183,7 +191,8 @@ class Likelihood:
     ) -> Maximum:
         """Newton's method on the `free` coefficients, reusing the information while it serves.
 
-        Under separation it stops where the likelihood has all but reached its supremum.
+        Under separation it stops where the likelihood has all but reached its supremum. A `start`
+        whose loss turns out to be above `start.loss` is abandoned for the null model.
         """
         free = np.arange(len(self.null)) if free is None else free
         if start is None:
@@ -246,12 +255,17 @@ class Likelihood:
     def has_dispersion(self) -> bool:
         return self.outcome.family in ("gaussian", "poisson")
 
-    def dispersion(self, beta: np.ndarray, fitted: int) -> float:
-        """Pearson's estimate after `fitted` coefficients; 1 for Cox and logistic models."""
+    def dispersion(self, beta: np.ndarray) -> float:
+        """Pearson's estimate at a fit; 1 for Cox and logistic models."""
         if not self.has_dispersion:
             return 1.0
         mean = self.family.inverse_link(self.eta(beta))
-        squares = (self.outcome.y - mean) ** 2 / np.maximum(self._variance(mean), 1e-300)
+        return self._pearson(self.outcome.y - mean, self._variance(mean), len(beta))
+
+    def _pearson(self, residuals: np.ndarray, variance: np.ndarray, fitted: int) -> float:
+        if not self.has_dispersion:
+            return 1.0
+        squares = residuals**2 / np.maximum(variance, 1e-300)
         return float(self.outcome.unit_weights @ squares / max(self.n - fitted, 1))
 
     def _sandwich(self, scores: np.ndarray, inverse: np.ndarray) -> np.ndarray:
@@ -264,24 +278,45 @@ class Likelihood:
         df = self.outcome.patients - size if self.outcome.family == "gaussian" else None
         if self.outcome.needs_sandwich:
             return Uncertainty([self._sandwich(self.row_scores(fit.beta), inverse)], df)
-        return Uncertainty([inverse * self.dispersion(fit.beta, size) if df else inverse], df)
+        return Uncertainty([inverse * self.dispersion(fit.beta) if df else inverse], df)
 
-    def cautious(self, beta: np.ndarray, information: np.ndarray) -> Uncertainty:
-        """Covariances that hold with many columns, overdispersion, weights and repeated rows."""
+    def cautious(
+        self, beta: np.ndarray, information: np.ndarray, step: np.ndarray | None = None
+    ) -> Uncertainty:
+        """Covariances that hold with many columns, overdispersion, weights and repeated rows.
+
+        They are of `beta + step`, where `step` is Newton's and `information` is that at `beta`.
+        """
         outcome, inverse, size = self.outcome, invert(information), len(beta)
-        covariances = [inverse * self.dispersion(beta, size)]
-        if self.has_dispersion or outcome.needs_sandwich:
-            scores = self.row_scores(beta)
-            if outcome.family != "cox":  # HC3
-                variance = self._variance(self.family.inverse_link(self.eta(beta)))
-                leverage = np.einsum("ij,ij->i", self.Z @ inverse, self.Z)
-                leverage *= outcome.unit_weights * variance
-                scores /= np.maximum(1 - leverage, 0.01)[:, None]
+        step = np.zeros(size) if step is None else step
+        dispersion, scores = 1.0, None
+        if outcome.family == "cox":
+            scores = self.row_scores(beta + step) if outcome.needs_sandwich else None
+        elif self.has_dispersion or outcome.needs_sandwich:
+            # The step is a weighted least-squares fit: take that fit's residuals and leverages.
+            weights, mean = outcome.unit_weights, self.family.inverse_link(self.eta(beta))
+            variance = self._variance(mean)
+            residuals = outcome.y - mean - variance * (self.Z @ step)
+            leverage = weights * variance * np.einsum("ij,ij->i", self.Z @ inverse, self.Z)
+            scores = self.Z * (weights * residuals / np.maximum(1 - leverage, 0.01))[:, None]  # HC3
+            dispersion = self._pearson(residuals, variance, size)
+        covariances = [inverse * dispersion]
+        if scores is not None:
             covariances.append(self._sandwich(scores, inverse))
+        widening = 1.0
         if outcome.family == "cox" or outcome.clusters is not None:
             units = outcome.effective_size if outcome.family == "cox" else outcome.patients
-            covariances = [c * units / (units - size) for c in covariances]
-        return Uncertainty(covariances, outcome.patients - size if self.has_dispersion else None)
+            widening = units / (units - size)
+        df = outcome.patients - size if self.has_dispersion else None
+        return Uncertainty([c * widening for c in covariances], df, dispersion * widening)
+
+    def likelihood_ratio(self, fit: Maximum, block: np.ndarray) -> float:
+        """The rise in deviance when `block` leaves the full model."""
+        rest = np.delete(np.arange(len(fit.beta)), block)
+        beta = fit.beta.copy()
+        beta[block] = 0.0
+        start = Maximum(beta, self.null_loss, fit.information[rest][:, rest])
+        return max(2 * (self.maximise(rest, start, tol=1e-7).loss - fit.loss), 0.0)
 
 
 def describe_size(outcome: Outcome) -> str:

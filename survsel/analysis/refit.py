@@ -168,8 +168,6 @@ def backward_aic(
     model = Likelihood(X, outcome, variables)
     fit, free = model.fit(), np.arange(len(model.null))
     _require_overlap(model, model.diverged(fit))
-    # A warm start that is worse than the null model is abandoned.
-    null_loss = model.loss_and_score(model.null)[0]
     candidates = {name: block for name, block in model.blocks.items() if name not in always}
     exact_at = fit.beta
     while candidates:
@@ -182,7 +180,7 @@ def backward_aic(
             beta = fit.beta.copy()
             beta[free] -= inverse[:, at] @ np.linalg.solve(inverse[at][:, at], beta[free[at]])
             beta[free[at]] = 0.0
-            start = Maximum(beta, null_loss, fit.information[rest][:, rest])
+            start = Maximum(beta, model.null_loss, fit.information[rest][:, rest])
             smaller = model.maximise(free[rest], start, tol=1e-5)
             if _aic(model, smaller) < best_aic:
                 best, best_aic = (name, smaller, free[rest]), _aic(model, smaller)

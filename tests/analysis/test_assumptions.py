@@ -5,10 +5,10 @@ import pytest
 import statsmodels.api as sm
 from patsy import dmatrix
 from scipy.stats import chi2
-from survsel.glm.surv import Surv
 
 from survsel.analysis.assumptions import check_assumptions
 from survsel.analysis.outcome import Outcome
+from survsel.glm.surv import Surv
 from tests.analysis.reference.cohort import DATA, NAMES, OUTCOMES, VARIABLES, R, X, draw
 
 FAMILIES = ["cox", "binomial", "gaussian", "poisson"]

@@ -4,10 +4,10 @@ import statsmodels.api as sm
 from lifelines import CoxPHFitter
 from pandas import DataFrame
 from statsmodels.stats.proportion import proportion_confint
-from survsel.glm.surv import Surv
 
 from survsel.analysis.calibration import calibration_curve, calibration_slope
 from survsel.analysis.outcome import NotEstimable, Outcome
+from survsel.glm.surv import Surv
 from tests.analysis.reference.cohort import DATA, OUTCOMES, draw
 
 ETA, FOLDS = DATA["eta"], np.arange(160) % 5

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn import metrics as sk
-from survsel.glm.surv import Surv
 
 from survsel.analysis.curves import net_benefit, risk_groups, roc_curve
 from survsel.analysis.metrics import Scorer
 from survsel.analysis.outcome import NotEstimable, Outcome
+from survsel.glm.surv import Surv
 from tests.analysis.reference.cohort import DATA, OUTCOMES, R, draw
 
 ETA, CUTS = DATA["eta"], [-0.25, 0.45]

@@ -3,12 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy.stats import norm
+from lifelines import CoxPHFitter
+from pandas import DataFrame
+from scipy.stats import chi2, norm
 from statsmodels.stats.multitest import multipletests
-from survsel.glm.path import fit_path
 
 from survsel.analysis.inference import can_debias, combine_splits, debiased, holm, split_p_values
 from survsel.analysis.outcome import Outcome
+from survsel.glm.path import fit_path
 from tests.analysis.reference.cohort import DATA, NAMES, OUTCOMES, VARIABLES, R, X, draw
 
 
@@ -91,6 +93,27 @@ def test_intervals_cover_and_noise_is_seldom_significant(family, kind):
         alarms.append(min(found.p_values[name] for name in names[2:]) < 0.05)
     assert 0.92 < np.mean(covered) < 0.99
     assert np.mean(alarms) <= 0.09  # 5%, plus a little over two standard errors
+
+
+def test_three_early_deaths_are_judged_by_the_likelihood_ratio():
+    outcome, rare = OUTCOMES["efron"], np.zeros((160, 1))
+    rare[np.flatnonzero((DATA["time"] == 1) & (DATA["event"] == 1))[:3]] = 1
+    frame = DataFrame({"t": DATA["time"], "e": DATA["event"], "rare": rare[:, 0]})
+    fit = CoxPHFitter().fit(frame, "t", "e", fit_options={"step_size": 0.3})
+    ratio = fit.log_likelihood_ratio_test().test_statistic * (1 - 1 / DATA["event"].sum())
+    found = debiased(rare, outcome, ["rare"], ["rare"], np.zeros(1))
+    assert found.p_values["rare"] == found.effects[0].p_value
+    assert found.p_values["rare"] == pytest.approx(chi2.sf(ratio, 1), rel=1e-3)
+    assert found.p_values["rare"] > 10 * fit.summary.p["rare"]
+
+
+def test_a_column_of_one_patient_does_not_widen_the_other_intervals():
+    outcome, alone = OUTCOMES["poisson"], np.arange(160) == DATA["poisson"].argmax()
+    wide, rest = np.column_stack([X[:, :3], alone]), outcome.take(~alone)
+    found = debiased(wide, outcome, "abcd", "abcd", *lasso(wide, outcome, 0.05))
+    without = debiased(X[~alone, :3], rest, "abc", "abc", *lasso(X[~alone, :3], rest, 0.05))
+    expected = [e.se for e in without.effects]
+    assert [e.se for e in found.effects[:3]] == pytest.approx(expected, rel=0.05)
 
 
 def test_debiasing_needs_five_events_for_each_contrast():

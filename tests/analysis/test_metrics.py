@@ -5,11 +5,11 @@ import pytest
 from sklearn import metrics as sk
 from sksurv import metrics as sksurv
 from sksurv.util import Surv as Structured
-from survsel.glm.surv import Surv
 
 from survsel.analysis.metrics import Scorer, choose_horizons, left_out, measures
 from survsel.analysis.outcome import Outcome
 from survsel.errors import InputError
+from survsel.glm.surv import Surv
 from tests.analysis.reference.cohort import DATA, OUTCOMES, R, draw
 
 ETA, W = DATA["eta"], DATA["w"]

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from survsel.glm.surv import Surv
 
 from survsel.analysis.outcome import Outcome
 from survsel.analysis.risksets import CoxResiduals, Incidence, status_at
+from survsel.glm.surv import Surv
 from tests.analysis.reference.cohort import DATA, OUTCOMES, R, X
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from survsel.glm.surv import Surv
 
 from survsel.analysis.outcome import Outcome
+from survsel.glm.surv import Surv
 
 HERE = Path(__file__).parent
 R = json.loads((HERE / "recorded.json").read_text())
