@@ -53,7 +53,7 @@ class Profile:
 def grouped(kind: str, details: dict[str, str], message: str) -> list[Finding]:
     """One finding for all the columns of a kind, which stand at the `{}` in the message."""
     shown = [f"'{name}' ({detail})" if detail else f"'{name}'" for name, detail in details.items()]
-    text = message.replace("{}", listing(shown, 12, quote=False))
+    text = message.replace("{}", listing(shown, 12, quote=False), 1)
     return [Finding(kind, tuple(details), text)] if details else []
 
 
@@ -80,6 +80,7 @@ def gaps(columns: Sequence[Column], profile: Profile) -> list[Finding]:
     missing = rows - profile.present
     details = {
         columns[j].name: f"{missing[j]:,} of {rows:,}"
+        + (f", counting {listing(columns[j].gap_words, 3)}" if columns[j].gap_words else "")
         for j in np.argsort(-missing, kind="stable")[: np.count_nonzero(missing)]
     }
     message = (
@@ -131,7 +132,7 @@ def _missing_code(column: np.ndarray, outcome: bool) -> tuple[float, int, float,
             likely = code < -1 or (others > 2 and (low > 1 or (heaped and others > 10)))
             likely = likely or (others > 10 and count > 1 and (values % 1).any())
         elif abs(code) in _NINES:
-            likely = gap > spread or (heaped and gap > 0.1 * spread and others > 10)
+            likely = gap > spread or (heaped and gap > max(0.1 * spread, 4) and others > 10)
         else:
             likely = gap > spread and count > 1
         if likely:
@@ -223,8 +224,8 @@ def repeated_rows(columns: Sequence[np.ndarray]) -> list[Finding]:
         # Correlated columns agree far more often than this product says, hence the margin.
         if by_chance < 1e-4 * extra:
             message = (
-                f"An earlier row is repeated exactly in {counted(extra, 'row')}. All were kept; if they "
-                "are patients entered twice, remove them, or validation will be optimistic."
+                f"An earlier row is repeated exactly in {counted(extra, 'row')}. All were kept; "
+                "if they are patients entered twice, remove them, or validation will be optimistic."
             )
             return [Finding("repeated_rows", (), message)]
     return []

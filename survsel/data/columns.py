@@ -27,6 +27,7 @@ class Column:
     unit: str = ""
     at_limit: int = 0  # cells such as <0.01
     merged: tuple[str, ...] = ()  # levels that had several spellings
+    gap_words: tuple[str, ...] = ()  # less usual cells, such as "unknown", read as missing
     problem: str | None = None  # why it is unreadable
 
 
@@ -96,6 +97,13 @@ class Cells:
     def _without_declared(self, values: np.ndarray) -> np.ndarray:
         codes = [n.point or n.comma or 0.0 for n in map(numeral, self.declared) if n is not None]
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+    def gap_words(self, values: np.ndarray) -> tuple[str, ...]:
+        """The codes and words, other than the usual ones, that became the gaps in `values`."""
+        if (self.plain is not None and not self.declared) or not (gaps := np.isnan(values)).any():
+            return ()
+        words = {self.keys[i]: self.texts[i] for i in np.unique(self.codes[gaps])}
+        return tuple(sorted(text for key, text in words.items() if key not in MISSING))
 
     def spread(self, by_cell: dict[int, Any]) -> np.ndarray:
         """One value per row from one per distinct cell; NaN for the cells not given."""

@@ -25,6 +25,7 @@ from survsel.errors import InputError
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _ENCODINGS = [*_UNICODE, "cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"]
 _EMPTY = ["", "NA", "N/A", "n/a", "NULL", "null", "#N/A", ".", "?"]  # the rest take a slower path
+_BEYOND_ASCII = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][0-~\x80-\xff]*")
 _CHUNK = 1 << 24
 
 
@@ -78,6 +79,8 @@ def read_delimited(
             "save it again as UTF-8."
         ) from None
     decimal = file_decimal(records[header.body :]) or ("." if text.delimiter == "," else None)
+    if not encoding.lower().startswith("utf"):
+        source = replace(source, encoding=encoding)
     return build_table(header, columns, source, decimal)
 
 
@@ -91,11 +94,18 @@ def _scan(path: Path) -> tuple[int, int, bytes]:
             returns += chunk.count(b"\r") if b"\r" in chunk else 0
             quotes += chunk.count(b'"') if b'"' in chunk else 0
             limits.check_size(path.name, max(feeds, returns) - HEAD_ROWS, 1)
-            sample = sample or chunk[:4096]
-            if sample.isascii() and b"\0" not in sample and not chunk.isascii():
-                # Accents may begin far down, and rows of digits say nothing about them.
-                sample = b" ".join(re.findall(rb"[A-Za-z]*[\x80-\xff][0-~\x80-\xff]*", chunk)[:999])
+            if sample.isascii() and b"\0" not in sample:
+                sample = _telling_bytes(chunk)
     return max(feeds, returns), quotes, sample
+
+
+def _telling_bytes(chunk: bytes) -> bytes:
+    """The words beyond ASCII: among rows of digits, a Chinese header is taken for accents."""
+    top = chunk[:4096]
+    if 10 * top.count(0) > len(top) or len(re.findall(rb"[\x01-\x08]", top)) > 4:
+        return top  # UTF-16, or no text at all
+    words = () if chunk.isascii() else _BEYOND_ASCII.finditer(chunk)
+    return b" ".join(word[0] for word in islice(words, 999)) or b"plain"
 
 
 def _with_dialect(text: _Text) -> _Text:

@@ -89,6 +89,8 @@ def read_statistical(path: Path, source: Source, encoding: str | None) -> Table:
     import pyreadstat
 
     kind = STATISTICAL[path.suffix.lower()]
+    if kind == "xport" and path.stat().st_size % 80:
+        raise EOFError  # the library would return the rows before the cut
     read = getattr(pyreadstat, f"read_{kind}")
     options: dict[str, Any] = {"encoding": encoding} if encoding and kind != "por" else {}
     _, about = read(str(path), metadataonly=True, **options)

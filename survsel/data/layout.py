@@ -26,6 +26,8 @@ _SUMMARY = re.compile(
     r"|平均值?|均值|합계)(\(.*\)|[:=].*)?"
 )
 
+_PROSE = re.compile(r"^\W|[:：，。]|\S+ \S+ \S")  # unlike a lone name or identifier
+
 Row = Sequence[Any]
 
 
@@ -149,7 +151,7 @@ def _not_patients(cells: dict[str, Cells]) -> tuple[np.ndarray, np.ndarray]:
             text = sparse[row][0]
             above = max((i for i in range(row - HEAD_ROWS, row) if i not in sparse), default=0)
             set_apart = blank[max(above, 0) : row].any()
-            prose = width > 2 and (" " in text or not text.isascii() or not text[0].isalnum())
+            prose = width > 2 and _PROSE.search(text)
             if _is_word(text) and (set_apart or prose or _only_word(first, text)):
                 other[row] = True
                 continue

@@ -166,6 +166,7 @@ def separation(cohort: Cohort, profile: Profile) -> list[Finding]:
         details = {
             cohort.schema.names[j]: "alone separates the two classes" for j in np.flatnonzero(apart)
         }
+    sweeping = list(details)
     for j in np.flatnonzero(~numeric).tolist():
         variable, known = cohort.variables[j], ~np.isnan(profile.columns[j])
         codes = profile.columns[j][known].astype(int)
@@ -181,10 +182,17 @@ def separation(cohort: Cohort, profile: Profile) -> list[Finding]:
         ]
         if said:
             details[variable.name] = "; ".join(said)
+            if max(rows[mask].sum() for mask in pure.values()) > max(cohort.n / 4, 20):
+                sweeping.append(variable.name)
     message = (
         "Separation in {}. Without a penalty the effect would be infinite, so the size reported "
         "depends on λ."
     )
+    if sweeping:
+        message += (
+            f" For so many patients, that is suspicious: check that {listing(sweeping)} was known "
+            "before the outcome and played no part in who was recorded. --drop removes a column."
+        )
     return grouped("separation", details, message)
 
 

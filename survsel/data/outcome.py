@@ -1,5 +1,6 @@
 """The outcome: which values are events, how long follow-up was, and which family fits it."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -262,12 +263,7 @@ def _elapsed(response: Response, table: Table, name: str, settings: "Settings") 
         _note_limits(response, name, column.at_limit)
     else:
         pair = [cells, Cells(table, origin, settings.na)]
-        dated = any(
-            np.nanmax(c.plain, initial=0) > 1e7
-            if c.plain is not None
-            else any(day(c.raw[i]) for i in c.known)
-            for c in pair
-        )
+        dated = any(map(_holds_dates, pair))
         end, begin = ((c.dates() if dated else c.numbers()).values for c in pair)
         # Rounded, so that equal durations tie exactly whatever the clock times were.
         time, wrong = np.round(end - begin, 8), f"before '{origin}'"
@@ -277,6 +273,13 @@ def _elapsed(response: Response, table: Table, name: str, settings: "Settings") 
             "follow-up times, remove those rows, or declare a missing code with --na."
         )
     return time
+
+
+def _holds_dates(cells: Cells) -> bool:
+    """Written dates, or 20240131. Two plain numbers, such as ages, are simply subtracted."""
+    return any(
+        day(cells.raw[i]) or re.fullmatch(r"(19|20)\d{6}", cells.keys[i]) for i in cells.known
+    )
 
 
 def check_informative(response: Response, vouched: set[str]) -> None:

@@ -40,6 +40,8 @@ def read_column(cells: Cells, *, categorical: bool = False, as_is: bool = False)
         column = _by_content(cells, as_is)
         if np.isnan(column.values).all():
             return replace(column, role="empty")
+        if gap_words := cells.gap_words(column.values):
+            column = replace(column, gap_words=gap_words)
         return column if as_is else _identifier_or(column, cells)
     except InputError as error:
         gaps = cells.spread(dict.fromkeys(cells.present, 0.0))

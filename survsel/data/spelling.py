@@ -47,9 +47,11 @@ def words(name: str) -> list[str]:
 
 
 def natural_order(level: str) -> list[Any]:
-    """A sort key that puts `stage 2` before `stage 10`, whatever the case."""
-    parts = re.split(r"([0-9]{1,18})", fold(level))
-    return [[int(part) if i % 2 else part for i, part in enumerate(parts)], level]
+    """A sort key that puts `stage 2` before `stage 10`, and `<20` before `20-50` before `>50`."""
+    key = fold(level)
+    parts = re.split(r"([0-9]{1,18})", re.sub(r"^[<>≤≥]=?(?=[0-9])", "", key))
+    numbered = [int(part) if i % 2 else part for i, part in enumerate(parts)]
+    return [numbered[:2], key.startswith((">", "≥")) - key.startswith(("<", "≤")), numbered, level]
 
 
 def quoted(cell: Any) -> str:

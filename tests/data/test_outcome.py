@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.data.samples import assert_same, clinic, kinds, message, read, refusal, with_cells
+
+FRAME = clinic()
+BEGAN = pd.Timestamp("2019-03-01") + pd.to_timedelta(FRAME.index * 37 % 600, "D")
+ENDED = BEGAN + pd.to_timedelta(FRAME.time.to_numpy(), "D")
+
+
+@pytest.mark.parametrize(
+    "spelling", [(False, True), ("no", "YES"), ("FALSE", "true"), ("0.0", "1")]
+)
+def test_plain_codings_need_no_option(spelling):
+    assert_same(read(FRAME.assign(status=[spelling[s] for s in FRAME.status])), read(FRAME))
+
+
+def test_event_values_are_repeatable_and_must_occur():
+    frame = FRAME.assign(
+        status=np.where(FRAME.status, np.where(FRAME.age > 50, "Dead", "Relapse"), "Well")
+    )
+    assert_same(read(frame, event_value=["dead", "RELAPSE"]), read(FRAME))
+    assert "never has the value 'Died'" in refusal(frame, event_value="Died")
+
+
+def test_an_unknown_outcome_is_left_out_and_counted_not_censored():
+    cohort = read(with_cells(FRAME, "status", ["unknown", None]))
+    assert cohort.counts.left_out == {"no outcome": 2}
+    assert "2 of 120 rows" in message(cohort, "rows_left_out")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%y",
+        "%Y/%m/%d 08:30",
+        "%d %b %Y",
+        "%d%b%Y",
+        "%B %d, %Y",
+        "%Y年%m月%d日",
+        "%Y%m%d",
+    ],
+)
+def test_follow_up_is_the_days_between_two_dates(form):
+    frame = FRAME.assign(began=BEGAN.strftime(form), time=ENDED.strftime(form))
+    assert_same(read(frame, origin="began"), read(FRAME))
+
+
+def test_a_serial_number_is_a_date_beside_a_date():
+    frame = FRAME.assign(began=BEGAN, time=(ENDED - pd.Timestamp("1899-12-30")).days)
+    assert_same(read(frame, origin="began"), read(FRAME))
+
+
+def test_dates_that_are_unclear_or_impossible_are_refused():
+    frame = FRAME.assign(began=BEGAN.strftime("%d/%m/%Y"), time=ENDED.strftime("%Y-%m-%d"))
+    assert "--origin" in refusal(frame)
+    assert "day or the month" in refusal(frame.assign(began="01/02/2018"), origin="began")
+    assert "month first in 1 row (row 1" in refusal(
+        with_cells(frame, "began", ["01/31/2018"]), origin="began"
+    )
+    assert "'31/02/2018'" in refusal(with_cells(frame, "began", ["31/02/2018"]), origin="began")
+    assert "is before 'began'" in refusal(
+        with_cells(frame, "began", ["31/01/2030"]), origin="began"
+    )
+
+
+def test_a_time_given_only_for_deaths_is_refused():
+    assert "last contact" in refusal(FRAME.assign(time=FRAME.time.where(FRAME.status == 1)))
+
+
+def test_an_outcome_that_is_the_same_for_everyone_is_refused():
+    assert "'time' is the same" in refusal(FRAME.assign(time=30))
+    assert "'status' is the same" in refusal(FRAME.assign(status=1))
+    assert read(FRAME.assign(status=1), as_is="status").events == len(FRAME)
+
+
+def test_a_missing_code_in_the_outcome_is_refused():
+    assert "--na 'time=9999'" in refusal(with_cells(FRAME, "time", [9999] * 3))
+
+
+def test_the_family_is_inferred_only_where_it_is_plain():
+    assert read(FRAME, outcome="smoker").family == "binomial"
+    assert read(FRAME, outcome="lactate").family == "gaussian"
+    assert read(FRAME, outcome="age", exposure="time").family == "poisson"
+    assert "--family poisson" in refusal(FRAME, outcome="age")
+    assert "--event-value" in refusal(FRAME, outcome="sex")
+    assert "negative" in refusal(FRAME, outcome="excess", family="poisson")
+    assert "Name the outcome" in refusal(FRAME, event=None)
+    assert "both --time and --event" in refusal(FRAME, event="time")
+
+
+def test_competing_events_are_marked_for_either_model():
+    frame = FRAME.assign(status=FRAME.status * np.where(FRAME.age > 70, 2, 1))
+    specific = read(frame, competing=2)
+    assert list(specific.competing) == list(frame.status == 2)
+    assert list(specific.y.event) == list(frame.status == 1)
+    assert specific.y.competing is None
+    assert "other_outcomes" not in kinds(specific)
+    assert list(read(frame, competing=2, competing_model="fine-gray").y.competing) == list(
+        specific.competing
+    )
