@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from distributed import Client, WorkerPlugin, get_worker
 from joblib import parallel_config
+from joblib._dask import DaskDistributedBackend
 from threadpoolctl import threadpool_limits
 
 from survsel.errors import InputError
@@ -29,7 +30,7 @@ class Cluster:
         name = f"survsel-{uuid4().hex}"
         self.client.register_plugin(_Holder(study), name=name)
         try:
-            with parallel_config(backend="dask", client=self.client):
+            with parallel_config(backend=_Backend(client=self.client)):
                 yield partial(_held, name)
         finally:
             self.client.unregister_worker_plugin(name)
@@ -47,6 +48,12 @@ def connect(address: str) -> Iterator[Cluster]:
         if not client.nthreads():
             raise InputError(f"The Dask scheduler at '{address}' has no workers. Start some.")
         yield Cluster(client)
+
+
+class _Backend(DaskDistributedBackend):
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        # Told that the cluster has one thread, joblib would run the tasks in this process.
+        return max(super().effective_n_jobs(n_jobs), 2)
 
 
 class _Holder(WorkerPlugin):

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from survsel.analysis.outcome import Outcome
+from survsel.analysis.plan import Plan
 from survsel.analysis.procedure import Procedure, Training
 from survsel.analysis.refit import Refit, backward_aic, fit_unpenalized
-from survsel.analysis.resampling import Seed
+from survsel.analysis.resampling import Seed, Stream
 from survsel.analysis.stability import stable_variables
-from survsel.analysis.workers import CANNOT_FIT, Failure
+from survsel.analysis.workers import CANNOT_FIT, Failure, Task
 from survsel.data.findings import listing
 from survsel.glm.tuning import Coefficients, Fit
 
@@ -127,3 +128,19 @@ class Rivals:
         coef[columns] = refit.coef
         warning = f"No finite estimate for {listing(refit.diverged)}: the outcomes are separated."
         return Rival(Coefficients(coef, refit.intercept), warning if refit.diverged else None)
+
+
+def cost(keys: Sequence[str], pairs: int) -> int:
+    """Of fitting these methods, where a half-sample costs 2."""
+    return 2 * len(keys) + 4 * pairs * ("stable" in keys)
+
+
+def whole_cohort_task(fit: Fit, keys: Sequence[str]) -> Task:
+    """The methods' own features. The stable ones are known only after the half-samples."""
+    known = [key for key in keys if key != "stable"]
+    return Task(_on_whole_cohort, (fit, known), cost(known, 0))
+
+
+def _on_whole_cohort(plan: Plan, fit: Fit, keys: Sequence[str]) -> dict[str, Rival | Failure]:
+    training, procedure = Training.of(plan.cohort), plan.final_procedure(jobs=1)
+    return Rivals(training, procedure, fit, plan.seed(Stream.TUNING), 0).attempt(keys)

@@ -7,10 +7,10 @@ import numpy as np
 
 from survsel.analysis import resampling
 from survsel.analysis.calibration import quantile_groups
-from survsel.analysis.metrics import Scorer, choose_horizons, measures
+from survsel.analysis.metrics import Scorer, measures
 from survsel.analysis.omissions import Omissions
 from survsel.analysis.outcome import Outcome
-from survsel.analysis.plan import Plan
+from survsel.analysis.plan import Plan, prediction_times
 from survsel.analysis.prediction import Predictions, Predictor
 from survsel.analysis.procedure import Training
 from survsel.analysis.resampling import Stream
@@ -37,7 +37,7 @@ def set_aside(cohort: Cohort, settings: Settings) -> tuple[Cohort, Unseen | None
     if settings.validate is not None:
         other = read_validation(settings.validate, cohort, settings)
         try:
-            choose_horizons(Outcome.of(other), settings.horizon)
+            prediction_times(other, settings)
         except InputError as error:
             raise InputError(f"In the validation data, {other.source.name}: {error}") from None
         return cohort, Unseen("file", other)

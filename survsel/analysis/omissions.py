@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from survsel.analysis.workers import CANNOT_FIT, interruptibly
+from survsel.analysis.cores import interruptibly
+from survsel.analysis.workers import CANNOT_FIT
 
 T = TypeVar("T")
 

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from joblib import effective_n_jobs
-
 from survsel.analysis.metrics import Scorer, choose_horizons
 from survsel.analysis.outcome import Outcome
 from survsel.analysis.procedure import Procedure
 from survsel.analysis.resampling import Seed
 from survsel.data.cohort import Cohort
 from survsel.errors import InputError
+from survsel.glm.surv import Surv
 from survsel.settings import Settings
 
 OUTER_FOLDS = 10
@@ -36,6 +35,14 @@ class Effort:
         return cls(10, 50, 5, 200)
 
 
+def prediction_times(cohort: Cohort, settings: Settings) -> tuple[float, ...]:
+    """`--horizon`, checked against this cohort's follow-up, or a default. None but for Cox."""
+    outcome = Outcome.of(cohort)
+    if cohort.family == "cox" and cohort.y.start is not None:
+        outcome = replace(outcome, y=Surv(cohort.y.time, cohort.y.event))
+    return choose_horizons(outcome, settings.horizon)
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """It is all that a worker is sent, and nothing in it was fitted to the cohort."""
@@ -45,6 +52,7 @@ class Plan:
     scorer: Scorer
     effort: Effort
     root: int  # the user's seed
+    times: tuple[float, ...]  # at which the final model gives risks
 
     @classmethod
     def of(cls, cohort: Cohort, settings: Settings) -> "Plan":
@@ -60,7 +68,9 @@ class Plan:
                 "that --always keeps, which count towards it. Raise it, or keep fewer."
             )
         outcome = Outcome.of(cohort, settings.ties)
-        scorer = Scorer(outcome, choose_horizons(outcome, settings.horizon))
+        times = prediction_times(cohort, settings)
+        # Rows that enter late can be given risks from time zero, but those cannot be scored.
+        scorer = Scorer(outcome, times if times and cohort.y.start is None else ())
         procedure = Procedure(
             penalty=settings.penalty,
             l1_ratio=settings.l1_ratio,
@@ -79,7 +89,7 @@ class Plan:
             1 if bootstrap else asked or scaled.outer_repeats,
             (asked or scaled.bootstrap_samples) if bootstrap else 0,
         )
-        return cls(cohort, procedure, scorer, effort, settings.seed)
+        return cls(cohort, procedure, scorer, effort, settings.seed, times)
 
     @property
     def cells(self) -> int:
@@ -98,5 +108,5 @@ class Plan:
             self.procedure,
             repeats=self.effort.repeats,
             stop_early=self.cells > 100_000,
-            jobs=effective_n_jobs(jobs or -1),
+            jobs=jobs,
         )

@@ -1,6 +1,6 @@
 """A study, from table to result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from survsel.analysis import comparison, external, resampling, stability, summary, validation
 from survsel.analysis.assumptions import Assumptions, check_assumptions
 from survsel.analysis.comparison import Rival, Rivals
+from survsel.analysis.cores import interruptibly
 from survsel.analysis.describe import table_one
 from survsel.analysis.inference import Inference, can_debias, combine_splits, debiased
 from survsel.analysis.metrics import left_out
@@ -21,8 +22,8 @@ from survsel.analysis.refit import EffectTable, refit_table, univariable_table
 from survsel.analysis.resampling import Stream
 from survsel.analysis.result import Analysis, Comparison, Method, Performance
 from survsel.analysis.validation import OuterFolds
-from survsel.analysis.workers import Failure, Progress, Workers, interruptibly, open_workers
-from survsel.data.cohort import prepare
+from survsel.analysis.workers import Failure, Progress, Workers, open_workers
+from survsel.data.cohort import Cohort, prepare
 from survsel.glm.tuning import Fit
 from survsel.model import Model
 from survsel.readings.posterior import Posterior, bayesian_lasso, check_samplable
@@ -41,11 +42,19 @@ def analyse(source: Any, settings: Settings, progress: Progress | None = None) -
     progress = progress or (lambda stage, done, total: None)
     progress("Reading", 0, 1)
     cohort, unseen = external.set_aside(prepare(source, settings), settings)
+    # Captions are keyed by the columns as the file spells them from here on.
+    settings = replace(settings, labels=cohort.labels, units=cohort.units)
     if settings.bayes:
         check_samplable(cohort.n, len(cohort.schema.columns), cohort.family)
+    plan = Plan.of(cohort, settings)
+    jobs = 1 if _why_not_resample(cohort, settings) else settings.jobs
     # One BLAS thread gives the same sums, and so the same results, whatever `jobs` is.
-    with threadpool_limits(1), open_workers(settings.jobs, settings.scheduler) as workers:
-        return Study(Plan.of(cohort, settings), settings, progress).run(unseen, workers)
+    with threadpool_limits(1), open_workers(jobs, settings.scheduler, plan.cells) as workers:
+        return Study(plan, settings, progress).run(unseen, workers)
+
+
+def _why_not_resample(cohort: Cohort, settings: Settings) -> str | None:
+    return "--quick skips resampling." if settings.quick else resampling.why_too_small(cohort)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +143,7 @@ class Study:
             model=Model.build(
                 *(cohort, training.design, fit.model.coef, intercept, self.settings),
                 competing_coef=self.predictor.competing_coef,
-                horizons=plan.horizons,
+                horizons=plan.times,
             ),
             tuning=summary.tuning(training, self.procedure, fit),
             stability=halves,
@@ -151,23 +160,22 @@ class Study:
     def _resample(self, workers: Workers, split: bool) -> Resampled:
         """`split` asks for split-sample p-values."""
         plan, omitted = self.plan, self.omitted
-        skipped = "--quick skips resampling." if self.settings.quick else None
-        if reason := skipped or resampling.why_too_small(plan.cohort):
+        if reason := _why_not_resample(plan.cohort, self.settings):
             omitted.update(stability=reason, validation=reason, comparison=reason)
             self._explain_no_splits(reason)
             return Resampled(summary.apparent_only(plan, self.apparent))
 
         omitted.attempt("stability", stability.require_selection, plan.procedure)
         selects = "stability" not in omitted
-        rivals = self._fit_rivals(selects)
-        keys = tuple(key for key, rival in rivals.items() if not isinstance(rival, Failure))
+        keys = self._method_keys(selects)
         wanted = stability.request(self.fit, self.first, split)
         tasks = {
+            "rivals": [comparison.whole_cohort_task(self.fit, keys)] if keys else [],
             "halves": stability.tasks(plan, wanted) if selects else [],
             "folds": validation.fold_tasks(plan, keys),
             "bootstrap": validation.bootstrap_tasks(plan),
         }
-        results = workers.run(plan, tasks, plan.cells, self.progress)
+        results = workers.run(plan, tasks, self.progress)
 
         halves = inference = None
         if selects:
@@ -180,6 +188,7 @@ class Study:
                 {} if isinstance(h, Failure) else h.p_values for h in results["halves"]
             ]
             inference = combine_splits(splits, plan.cohort.schema.names)
+            inference = summary.note_prespecified(inference, plan.cohort.constraints.always)
         outer = OuterFolds(plan, results["folds"])
         performance = omitted.attempt(
             "validation",
@@ -187,23 +196,18 @@ class Study:
             *(plan, self.apparent, outer, results["bootstrap"], omitted),
         )
         methods = []
-        for key, rival in rivals.items():
-            if rival is None:
-                rival = self._fit_stable(halves)
+        for key in keys:
+            rival = self._fit_stable(halves) if key == "stable" else results["rivals"][0][key]
             scored = outer if performance else None
             methods.append(summary.method(plan, self.training, key, rival, scored))
         performance = performance or summary.apparent_only(plan, self.apparent)
         return Resampled(performance, halves, inference, tuple(methods))
 
-    def _fit_rivals(self, selects: bool) -> dict[str, Rival | Failure | None]:
-        """On the whole cohort. What fails here is not tried in the folds."""
+    def _method_keys(self, selects: bool) -> tuple[str, ...]:
         if self.settings.no_compare:
             self.omitted["comparison"] = "--no-compare skips the other methods."
-            return {}
-        self.progress("Fitting other methods", 0, 1)
-        keys = comparison.method_keys(self.procedure, selects and self.settings.compare_stable)
-        fitted = interruptibly(self.rivals.attempt, [key for key in keys if key != "stable"])
-        return {key: fitted.get(key) for key in keys}  # the stable features are not known yet
+            return ()
+        return comparison.method_keys(self.procedure, selects and self.settings.compare_stable)
 
     def _fit_stable(self, halves: stability.Summary | None) -> Rival | Failure:
         if halves is None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -96,6 +97,17 @@ def features(
             p_value=inference.p_values.get(variable.name) if inference else None,
         )
     return found
+
+
+def note_prespecified(inference: Inference, always: tuple[str, ...]) -> Inference:
+    if not always:
+        return inference
+    note = (
+        f"Splitting is needlessly cautious for {listing(always)}, which the data did not choose. "
+        "For a prespecified effect, read the interval in the univariable table (a randomized "
+        "comparison) or the refit table (adjusted for the selected features)."
+    )
+    return replace(inference, notes=(*inference.notes, note))
 
 
 def apparent_only(plan: Plan, apparent: dict[str, float]) -> Performance:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from survsel.analysis import resampling
+from survsel.analysis import comparison, resampling
 from survsel.analysis.calibration import Z_95
 from survsel.analysis.comparison import Rival, Rivals
 from survsel.analysis.metrics import Measure
@@ -41,7 +41,7 @@ class Replicate:
 
 
 def fold_tasks(plan: Plan, methods: tuple[str, ...]) -> list[Task]:
-    cost = 3 + 2 * len(methods) + 4 * plan.effort.pairs * ("stable" in methods)
+    cost = 3 + comparison.cost(methods, plan.effort.pairs)
     return [
         Task(validate_fold, (repeat, fold, methods), cost)
         for repeat in range(plan.effort.outer_repeats)

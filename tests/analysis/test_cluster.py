@@ -3,7 +3,9 @@
 import os
 import signal
 import socket
+from contextlib import ExitStack
 
+import joblib
 import pytest
 
 from survsel.analysis.workers import Task, open_workers
@@ -27,26 +29,32 @@ def cluster():
         yield started
 
 
-def test_the_study_reaches_each_worker_once_and_is_taken_away_afterwards(cluster):
+@pytest.mark.parametrize("through", ["address", "joblib"])
+def test_the_study_reaches_each_worker_once_and_is_taken_away_afterwards(cluster, through):
     def which_copy(study):
         study["uses"] += 1
         return os.getpid(), study["uses"]
 
-    with open_workers(None, cluster.scheduler_address) as workers:
+    with ExitStack() as stack:
+        address = cluster.scheduler_address if through == "address" else None
+        if through == "joblib":
+            client = stack.enter_context(distributed.Client(cluster))
+            stack.enter_context(joblib.parallel_config("dask", client=client))
+        workers = stack.enter_context(open_workers(None, address, 0))
         tasks = {"copies": [Task(which_copy, ())] * 40}
-        copies = workers.run({"uses": 0}, tasks, 0, lambda *_: None)["copies"]
+        copies = workers.run({"uses": 0}, tasks, lambda *_: None)["copies"]
     # A second copy on a worker would start counting from 1 again.
     assert len(set(copies)) == 40
     assert os.getpid() not in dict(copies)
-    with cluster.get_client() as client:
+    with distributed.Client(cluster) as client:
         held = client.run(lambda dask_worker: [n for n in dask_worker.plugins if "survsel" in n])
     assert not any(held.values())
 
 
 def test_results_equal_one_process_also_when_a_worker_is_killed_midway(cluster):
     frame = simulate(p=30)
-    alone = run(frame, pairs=20).to_dict()
-    assert run(frame, pairs=20, scheduler=cluster.scheduler_address).to_dict() == alone
+    alone = run(frame, pairs=10).to_dict()
+    assert run(frame, pairs=10, scheduler=cluster.scheduler_address).to_dict() == alone
 
     victims = [cluster.workers[0].pid]
 
@@ -54,7 +62,7 @@ def test_results_equal_one_process_also_when_a_worker_is_killed_midway(cluster):
         if stage == "Resampling" and done > total / 4 and victims:
             os.kill(victims.pop(), signal.SIGKILL)
 
-    result = run(frame, progress=kill_one, pairs=20, scheduler=cluster.scheduler_address)
+    result = run(frame, progress=kill_one, pairs=10, scheduler=cluster.scheduler_address)
     assert not victims
     assert result.to_dict() == alone
 

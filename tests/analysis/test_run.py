@@ -106,6 +106,7 @@ def test_each_shape_of_survival_outcome(frame, given):
     result = run(frame, **given)
     assert_finds_the_real_effects(result)
     assert result.patients == 240
+    assert len(result.model.horizons) == 1
     for curve in result.performance.curves.calibration:
         assert curve.predicted_mean == pytest.approx(curve.observed_mean, abs=0.04)
     assert bool(result.performance.curves.calibration) == ("start" not in given)
