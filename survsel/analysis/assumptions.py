@@ -21,7 +21,8 @@ from survsel.data.findings import Finding, counted
 # A finding has to be both sure and large: at 100,000 rows every test is significant.
 LEVEL = 0.01
 LEAST_EXCESS = 0.01  # (statistic - df) per event: about 0.1 SD of the linear predictor, squared
-MAX_CHECKED = 200
+MAX_CHECKED = 200  # coefficients
+MAX_CELLS = 4_000_000  # rows times coefficients: the tests work on several copies of them
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,12 @@ def check_assumptions(
     columns = count_contrasts(variables)
     if not columns:
         return Assumptions()
+    notes = []
+    if columns <= MAX_CHECKED and len(X) * columns > MAX_CELLS:
+        patient = np.arange(len(X)) if outcome.clusters is None else outcome.clusters
+        drawn = np.random.default_rng(0).random(patient.max() + 1) < MAX_CELLS / len(X) / columns
+        X, outcome = X[drawn[patient]], outcome.take(drawn[patient])
+        notes.append(f"Assumptions were checked on {outcome.patients:,} patients drawn at random.")
     try:
         if columns > MAX_CHECKED:
             raise NotEstimable(f"The model has more than {MAX_CHECKED} coefficients.")
@@ -117,7 +124,7 @@ def check_assumptions(
         if check.violated:
             j = model.columns[blocks[check.variable][0] - model.lead]
             findings.append(_linearity_finding(check, X[:, j], names[j] == check.variable))
-    return Assumptions(hazards, overall, linearity, tuple(findings))
+    return Assumptions(hazards, overall, linearity, tuple(findings), tuple(notes))
 
 
 def _proportional_hazards(

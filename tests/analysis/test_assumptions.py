@@ -82,3 +82,12 @@ def test_too_few_events_are_explained():
     found = check_assumptions(X[:20], OUTCOMES["breslow"].take(np.arange(20)), NAMES, VARIABLES)
     assert found.proportional_hazards == ()
     assert "for 7 coefficients" in found.notes[0]
+
+
+def test_a_huge_cohort_is_sampled_and_a_plain_bend_still_found(monkeypatch):
+    monkeypatch.setattr("survsel.analysis.assumptions.MAX_CELLS", 2000)
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(20_000, 1))
+    found = check_assumptions(x, draw("cox", x[:, 0] + 0.3 * x[:, 0] ** 2, rng), "x", "x")
+    assert "non_linear" in [finding.kind for finding in found.findings]
+    assert "drawn at random" in found.notes[0]
