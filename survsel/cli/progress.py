@@ -1,18 +1,20 @@
 """What the terminal shows, on stderr, while an analysis runs; and Ctrl-C."""
 
+import math
 import os
 import signal
 import socket
 import sys
 import threading
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import click
 
 INTERRUPTED = 130  # the shell's code for SIGINT
-_GRACE = 1.2  # seconds that Python gets to stop by itself after Ctrl-C
+_GRACE = 0.7  # seconds that Python gets to stop by itself after Ctrl-C
 _QUIET = 10.0  # seconds between the lines that a log gets about one stage
 
 
@@ -30,49 +32,66 @@ def working() -> Iterator[Callable[[str, int, int], None]]:
         yield progress
 
 
+class Pace:
+    """Foretells the rest of a stage from its recent half, so that a slow start is forgotten."""
+
+    def __init__(self) -> None:
+        self.marks: list[tuple[int, float]] = []  # work done, and when
+
+    def left(self, done: int, total: int, now: float) -> str:
+        self.marks.append((done, now))
+        before, then = self.marks[bisect_left(self.marks, (done / 2,))]
+        if 25 * done < total or before == done or done == total:
+            return ""
+        seconds = (now - then) * (total - done) / (done - before)
+        if seconds > 100:
+            return f"about {seconds / 60:.0f} min left"
+        return f"about {math.ceil(seconds)} s left"
+
+
 @contextmanager
 def _bar() -> Iterator[Callable[[str, int, int], None]]:
     from rich import progress as rich
     from rich.console import Console
 
-    columns = (
+    bar = rich.Progress(
         rich.SpinnerColumn(),
-        rich.TextColumn("{task.description}", markup=False),
+        rich.TextColumn("{task.description}"),
         rich.BarColumn(),
         rich.TaskProgressColumn(),
-        rich.TimeRemainingColumn(),
+        rich.TextColumn("{task.fields[left]}"),
+        console=Console(stderr=True),
+        transient=True,
     )
-    # Resamples finish in bursts, so the estimate uses the whole stage and not its last seconds.
-    bar = rich.Progress(
-        *columns, console=Console(stderr=True), transient=True, speed_estimate_period=86_400
-    )
+    pace = Pace()
 
     def show(stage: str, done: int, total: int) -> None:
-        task = bar.tasks[0]
-        if task.description != stage:
-            bar.remove_task(task.id)
-            bar.add_task(stage, total=total if total > 1 else None)
-        bar.update(bar.task_ids[0], completed=done)
+        nonlocal pace
+        if bar.tasks[0].description != stage:
+            pace = Pace()
+            bar.remove_task(bar.task_ids[0])
+            bar.add_task(stage, total=total if total > 1 else None, left="")
+        bar.update(bar.task_ids[0], completed=done, left=pace.left(done, total, time.monotonic()))
 
     with bar:
-        bar.add_task("Starting", total=None)
+        bar.add_task("Starting", total=None, left="")
         yield show
 
 
 @contextmanager
 def _lines() -> Iterator[Callable[[str, int, int], None]]:
     """For a log or a pipe: a line as each stage begins, and now and then while it lasts."""
-    current, began, spoke = "", 0.0, 0.0
+    current, pace, spoke = "", Pace(), 0.0
 
     def show(stage: str, done: int, total: int) -> None:
-        nonlocal current, began, spoke
+        nonlocal current, pace, spoke
         now = time.monotonic()
         if stage != current:
-            current, began, spoke = stage, now, now
+            current, pace, spoke = stage, Pace(), now
             click.echo(f"{stage}...", err=True)
-        elif now - spoke >= _QUIET and 0 < done < total:
-            spoke, left = now, (now - began) * (total - done) / done
-            click.echo(f"{stage}: {done / total:.0%}, about {left:.0f} s left", err=True)
+        if (left := pace.left(done, total, now)) and now - spoke >= _QUIET:
+            spoke = now
+            click.echo(f"{stage}: {done / total:.0%}, {left}", err=True)
 
     yield show
 

@@ -3,7 +3,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -160,28 +159,6 @@ def test_greek_letters_do_not_crash_a_legacy_code_page():
         command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
     )
     assert run.returncode == 0 and b"--lambda" in run.stdout
-
-
-@pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
-def test_ctrl_c_ends_a_call_that_cannot_notice_it(folder):
-    script = (
-        "import hashlib\n"
-        "from survsel.cli.progress import working\n"
-        "with working():\n"
-        "    print('busy', flush=True)\n"
-        "    hashlib.pbkdf2_hmac('sha256', b'', b'', 2**31 - 1)\n"
-    )
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
-        try:
-            process.stdout.readline()
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(0.5)
-            process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=60)[1].strip() == "Interrupted."
-            assert process.returncode == 130
-        finally:
-            process.kill()
 
 
 def test_ctrl_c_during_an_analysis_writes_nothing(folder, monkeypatch):

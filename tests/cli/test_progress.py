@@ -1,0 +1,54 @@
+import os
+import signal
+import subprocess
+import sys
+
+import numba
+import pytest
+
+from survsel.cli.progress import Pace, working
+
+
+def test_the_estimate_forgets_a_slow_start():
+    pace = Pace()
+    assert pace.left(0, 100, now=0) == ""
+    said = {done: pace.left(done, 100, now=30 + done / 2) for done in range(1, 101)}
+    assert (said[10], said[80]) == ("about 45 s left", "about 10 s left")
+    assert said[1] == said[100] == ""
+        "",
+        "about 45 s left",
+        "about 10 s left",
+        "",
+    )
+
+
+def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
+    kernels = numba.njit(lambda x: x + 1), numba.njit(lambda x: x + 2)
+    for notices in (1, 0):
+        with working() as progress:
+            progress("Selecting", 0, 1)
+            assert [kernel(1) for kernel in kernels] == [2, 3]
+        out, err = capsys.readouterr()
+        assert out == "" and err.startswith("Selecting") and err.count("Compiling") == notices
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
+def test_ctrl_c_ends_a_call_that_cannot_notice_it():
+    script = (
+        "import hashlib\n"
+        "from survsel.cli.progress import working\n"
+        "with working():\n"
+        "    print('busy', flush=True)\n"
+        "    hashlib.pbkdf2_hmac('sha256', b'', b'', 2**31 - 1)\n"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
+        try:
+            process.stdout.readline()
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.5)
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=60)[1].strip() == "Interrupted."
+            assert process.returncode == 130
+        finally:
+            process.kill()
