@@ -11,7 +11,16 @@ import numpy as np
 from survsel.data.dates import day, numbered_day
 from survsel.data.findings import counted
 from survsel.data.numerals import Numeral, decimal_mark, numeral
-from survsel.data.spelling import MISSING, UNKNOWN, YES_NO, fold, natural_order, quoted, tidy
+from survsel.data.spelling import (
+    MISSING,
+    UNKNOWN,
+    YES_NO,
+    fold,
+    is_yes_no,
+    natural_order,
+    quoted,
+    tidy,
+)
 from survsel.data.table import Table, distinct, plain_numbers
 from survsel.errors import InputError
 
@@ -207,7 +216,7 @@ class Cells:
 
     def yes_no(self) -> Column | None:
         """The column as 0/1, if it is spelled 0/1, true/false or yes/no."""
-        if not self.known or any(self.keys[i] not in YES_NO for i in self.known):
+        if not self.known or not is_yes_no(self.keys[i] for i in self.known):
             return None
         values = self.spread({i: YES_NO[self.keys[i]] for i in self.known})
         return Column(self.name, "yes/no", values, ("no", "yes"))

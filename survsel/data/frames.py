@@ -116,7 +116,14 @@ def read_r(path: Path, source: Source, sheet: str | None, encoding: str | None) 
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about classes, such as tibbles, that read well as frames
-        held = rdata.read_rds(path, constructor_dict=classes, default_encoding=encoding or "utf-8")
+        parsed = rdata.parser.parse_file(path)
+        try:
+            held = rdata.conversion.convert(parsed, classes, default_encoding=encoding or "utf-8")
+        except ValueError:
+            raise InputError(
+                f"{path.name} holds a column that is not a plain vector, such as a matrix or a "
+                "Surv object. Save the table without it."
+            ) from None
     objects = held if isinstance(held, dict) else {"": held}
     frames = {str(name): frame for name, frame in objects.items() if type(frame) is pd.DataFrame}
     if not frames:

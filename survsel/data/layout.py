@@ -26,6 +26,7 @@ _SUMMARY = re.compile(
     r"|平均值?|均值|합계)(\(.*\)|[:=].*)?"
 )
 
+_SUBTOTALS = {"total", "subtotal", "sub-total", "小计", "合计"}
 _PROSE = re.compile(r"^\W|[:：，。]|\S+ \S+ \S")  # unlike a lone name or identifier
 
 Row = Sequence[Any]
@@ -142,7 +143,7 @@ def _not_patients(cells: dict[str, Cells]) -> tuple[np.ndarray, np.ndarray]:
     for row, texts in sparse.items():
         blank[row] = not texts
         other[row] = len(texts) == 1 and texts[0].startswith(("# ", "```"))
-    other[_equal_to(first, name)] = width > 1
+    other[_headings(first, name)] = width > 1
 
     # Notes and totals are only ever taken from the end, up to the last row that is a patient.
     filled = np.flatnonzero(~(blank | other))
@@ -185,22 +186,23 @@ def _sparse_rows(columns: list[Cells], most: int) -> dict[int, list[str]]:
     return sparse
 
 
-def _equal_to(column: Cells, text: str) -> np.ndarray:
-    """The rows that hold this text, unless they are so many that it must be a level."""
-    if isinstance(column, np.ndarray):
-        rows = np.flatnonzero(column == text)
-    else:
-        import pyarrow.compute as pc
-
-        rows = np.flatnonzero(pc.equal(column, text).fill_null(False).to_numpy())
-    # A repeated header stands in a column of numbers or identifiers, never of a few levels.
-    return rows if len(rows) and len(distinct(column)[1]) > 5 * len(rows) + 10 else rows[:0]
+def _headings(column: Cells, name: str) -> np.ndarray:
+    """The rows where the first column repeats its header or announces a subtotal."""
+    codes, cells = distinct(column)
+    headings = [
+        i
+        for i, cell in enumerate(cells)
+        if cell == name or (type(cell) is str and cell.strip(" :：").casefold() in _SUBTOTALS)
+    ]
+    rows = np.flatnonzero(np.isin(codes, headings))
+    # They stand in a column of numbers or identifiers; among a few levels, they are one more.
+    return rows if len(cells) > 2 * len(rows) + 20 else rows[:0]
 
 
 def _only_word(column: Cells, text: str) -> bool:
     """Whether the text stands in a column that begins with numbers."""
     top = [tidy(cell) for cell in as_list(column[:20])]
-    return text not in top[:-1] and sum(map(_is_word, top)) <= 1 < sum(map(bool, top))
+    return text not in top[:-1] and sum(map(_is_word, top)) <= 1 and sum(map(bool, top)) > 5
 
 
 def _is_summary(columns: list[Cells], row: int) -> bool:

@@ -11,7 +11,7 @@ from survsel.data.columns import Cells, rows_where
 from survsel.data.dates import day
 from survsel.data.findings import Finding, counted, listing
 from survsel.data.roles import read_column
-from survsel.data.spelling import YES_NO, fold
+from survsel.data.spelling import YES_NO, fold, is_yes_no
 from survsel.data.table import Table
 from survsel.errors import InputError
 
@@ -175,13 +175,15 @@ def _events(
 
 def _flags(cells: Cells, which: list[int]) -> dict[int, float] | None:
     """0 or 1 for each cell, if its labels or its codes are 0/1, true/false or yes/no."""
-    if all(cells.keys[i] in YES_NO for i in which):
+    if is_yes_no(cells.keys[i] for i in which):
         return {i: YES_NO[cells.keys[i]] for i in which}
-    codes = {i: YES_NO.get(fold(cells.raw[i])) for i in which}
-    # A file that labels its 1 "Alive" has said that the usual reading is wrong.
-    if None in codes.values() or any(codes[i] and cells.keys[i] in _NOT_AN_EVENT for i in which):
+    codes = {i: fold(cells.raw[i]) for i in which}
+    if not is_yes_no(codes.values()):
         return None
-    return {i: code or 0.0 for i, code in codes.items()}
+    # A file that labels its 1 "Alive" has said that the usual reading is wrong.
+    if any(YES_NO[code] and cells.keys[i] in _NOT_AN_EVENT for i, code in codes.items()):
+        return None
+    return {i: YES_NO[code] for i, code in codes.items()}
 
 
 def _matching(cells: Cells, values: tuple[str, ...], option: str, *, strict: bool) -> list[int]:

@@ -18,7 +18,7 @@ from survsel.data.outcome import check_informative, hints, read_response
 from survsel.data.read import read_table
 from survsel.data.roles import names_patient, read_column
 from survsel.data.schema import Schema, Variable
-from survsel.data.spelling import UNKNOWN, YES_NO, fold, tidy
+from survsel.data.spelling import UNKNOWN, YES_NO, fold, is_yes_no, tidy
 from survsel.data.table import Table, as_list
 from survsel.errors import InputError, suggestion
 
@@ -128,7 +128,7 @@ def _codes(cells: Cells, variable: Variable, noun: str) -> np.ndarray:
     folded: dict[str, float] = {fold(level): code for level, code in exact.items()}
     if len(folded) < len(exact):  # the user kept Aa and aa apart
         folded = {}
-    if all(key in YES_NO for key in folded):
+    if is_yes_no(folded):
         by_flag = {YES_NO[key]: code for key, code in folded.items()}
         folded = {key: by_flag[flag] for key, flag in YES_NO.items() if flag in by_flag} | folded
     codes = {
@@ -153,7 +153,10 @@ def read_validation(source: Any, training: Cohort, settings: "Settings") -> Coho
         table = read_table(source, hints=hints(settings), encoding=settings.encoding)
         return _validation(table, training, settings)
     except InputError as error:
-        raise InputError(f"In the --validate file: {error}") from None
+        message = f"In the --validate file: {error}"
+        if "--sheet" in message or "--header-row" in message:
+            message += " That option is for the training file: save this table as a file by itself."
+        raise InputError(message) from None
 
 
 def _validation(table: Table, training: Cohort, settings: "Settings") -> Cohort:

@@ -154,7 +154,7 @@ def _text(cells: Cells, as_is: bool) -> Column:
     many = count > _MOST_LEVELS or (count > _FEW and 3 * count > rows) or count == rows > 3
     if as_is or not many:
         return _category(cells, merge=not as_is)
-    coded = [bool(re.fullmatch(r"\S*\d\S*", cells.texts[i])) for i in _sample(cells.present)]
+    coded = [bool(re.fullmatch(r"[\w-]*\d[\w-]*", cells.texts[i])) for i in _sample(cells.present)]
     identifier = 2 * count >= rows and sum(coded) > 0.9 * len(coded)
     return cells.labels("identifier" if identifier else "free text")
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 # Each spelling is written as `fold` leaves it.
@@ -18,6 +19,12 @@ YES_NO = {
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\ufeff]")
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
+
+
+def is_yes_no(keys: Iterable[str]) -> bool:
+    """Whether folded cells all spell yes or no. N beside T or F is some other pair of levels."""
+    seen = set(keys)
+    return seen <= YES_NO.keys() and not (seen & {"y", "n"} and seen & {"t", "f"})
 
 
 def tidy(cell: Any) -> str:

@@ -39,6 +39,14 @@ def read_workbook(
         chosen, header = _choose(book, path.name, hints, header_row, sheet, merges)
     except calamine.PasswordError:
         raise _locked(path) from None
+    except calamine.CalamineError:
+        if merges:
+            raise
+        # The library turns away an oversized OpenDocument sheet itself, without saying why.
+        raise InputError(
+            f"{path.name} cannot be read: it is damaged, protected by a password, or has a sheet "
+            f"of more than {limits.SHEET_CELLS:,} cells, which is the limit. Save it as CSV."
+        ) from None
     rows = chosen.to_python(skip_empty_area=False)
     body = np.empty((len(rows) - header.body, len(rows[0])), dtype=object)
     if len(body):

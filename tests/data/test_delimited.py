@@ -41,6 +41,7 @@ SAME = {
     ),
     "blank rows": joined(HEADER, "", *LINES[:9], ",,,,,,,", "  ", *LINES[9:], "", ",,,,,,,"),
     "repeated header": joined(HEADER, *LINES[:50], HEADER, *LINES[50:]),
+    "subtotal": joined(HEADER, *LINES[:50], "Subtotal:,35,,,,,,", *LINES[50:]),
     "total": TEXT + "Total,84,,,,,,\n",
     "mean and SD": TEXT + "\nMean,0.7,55,2.4,0.1,,,\nSD,0.4,20,1.5,4,,,\n",
     "bare sums": TEXT + f"{FRAME.time.sum()},{FRAME.status.sum()},{FRAME.age.sum()},,,,,\n",

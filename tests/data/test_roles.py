@@ -53,6 +53,8 @@ def test_numbers_as_they_are_typed(cell, value):
         ([True, False] * 20, "yes/no"),
         (["是", "否"] * 20, "yes/no"),
         (["M", "F"] * 20, "category"),
+        (["N", "F"] * 20, "category"),
+        ([f"{110 + i}/{60 + i}" for i in range(39)], "free text"),
         (["<=20", ">20"] * 20, "category"),
         (["0", "1", "2", "3+"] * 10, "category"),
         (["1", "2", ">2"] * 10, "category"),
@@ -72,7 +74,7 @@ def test_numbers_as_they_are_typed(cell, value):
         (["0", "1"] * 20 + ["x"], "unreadable"),
         ([f"{value} mg" for value in LAB] + ["2 g"], "unreadable"),
     ],
-    ids=range(22),
+    ids=range(24),
 )
 def test_roles(cells, role):
     assert column(cells).role == role
