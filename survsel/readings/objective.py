@@ -61,6 +61,24 @@ class Objective:
         if not self.factor[self.free].any():
             raise InputError("Every column is constant, excluded or unpenalized.")
 
+    def hold_aliased_columns_at_zero(self) -> None:
+        """Give each redundant set of unpenalized columns a reference, such as a category's
+        commonest level. Otherwise neither the fit nor the posterior would be unique."""
+        flat = self.free[self.factor[self.free] == 0]
+        if len(flat) < 2:
+            return
+        flat = flat[np.argsort(self.centre[flat], kind="stable")]
+        Z = self.standardized(flat)[self.share > 0]
+        own = np.zeros(len(flat))  # the length of each column beyond the earlier ones
+        own[: len(Z)] = np.abs(np.diagonal(np.linalg.qr(Z, mode="r")))
+        aliased = flat[own < 1e-8 * np.linalg.norm(Z, axis=0)]
+        if len(aliased):
+            # Limits, because excluding a column would rescale the others' penalty factors.
+            reach = np.full(len(self.names), np.inf)
+            reach[aliased] = 0
+            self._arguments |= {"lower": -reach, "upper": reach}
+            self.free = np.setdiff1d(self.free, aliased)
+
     def fit(self, lambda_: float) -> tuple[float, Array]:
         """The intercept and the coefficients at exactly `lambda_`."""
         path = fit_path(self.X, lambdas=[lambda_], tol=TOL, **self._arguments)

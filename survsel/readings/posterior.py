@@ -10,6 +10,7 @@ from scipy import linalg
 from threadpoolctl import threadpool_limits
 
 from survsel.errors import ConvergenceError, InputError
+from survsel.glm.checks import whole_number
 from survsel.glm.families import family_name
 from survsel.readings.gibbs import CrossProducts, GammaPrior, Gibbs
 from survsel.readings.hamiltonian import Hamiltonian
@@ -44,7 +45,7 @@ class Posterior:
     high: Array
     probability_positive: Array
     probability_negative: Array
-    r_hat: Array  # nan, like ess, for a constant or excluded column
+    r_hat: Array  # nan, like ess, for a constant, excluded or reference column
     ess: Array
     draws: Array = field(repr=False)  # (chains, draws per chain, columns)
     sigma_draws: Array | None = field(default=None, repr=False)  # Gaussian only: (chains, draws)
@@ -94,8 +95,8 @@ def bayesian_lasso(
         (for ridge, the normal SD); or, for the Gaussian lasso, Park and Casella's λ = σ/b as a
         number, as "marginal" (its marginal-likelihood estimate) or as a `GammaPrior` on its square.
     noise_variance
-        Fixes the Gaussian σ². If left out, σ² is sampled and the prior's scale is proportional
-        to σ: it equals the one that `lambda_` or `prior_scale` gives at the fit's own estimate.
+        The Gaussian σ². With `lambda_` or `prior_scale` it defaults to the fit's own estimate, so
+        that the fit is exactly the posterior mode. With `rate` it is sampled unless given.
     progress
         Called with the smallest effective sample size so far, and `ess`.
     fit_arguments
@@ -109,13 +110,10 @@ def bayesian_lasso(
             positive(name, value)
     if noise_variance is not None:
         positive("noise_variance", noise_variance)
-    for name, count, least in (
-        ("ess", ess, 100),
-        ("chains", chains, 2),
-        ("max_draws", max_draws, 20),
-    ):
-        if not isinstance(count, int | np.integer) or count < least:
-            raise InputError(f"{name} must be a whole number of at least {least}, not {count}.")
+    whole_number(ess, "ess", 100)
+    whole_number(chains, "chains", 2)
+    whole_number(max_draws, "max_draws", 20)
+    whole_number(seed, "seed", 0)
 
     objective = Objective(X, y, family, **fit_arguments)
     objective.require_a_penalized_column()
@@ -128,6 +126,7 @@ def bayesian_lasso(
     if noise_variance is not None and not gaussian:
         raise InputError(f"The {objective.family.name} family has no noise variance. Leave it out.")
 
+    objective.hold_aliased_columns_at_zero()
     rng = np.random.default_rng(seed)
     if prior_scale is not None:
         lambda_ = _lambda_of_scale(objective, prior_scale, noise_variance)
@@ -235,8 +234,9 @@ def _gibbs(
     )
     ridge = 0.0
     if lambda_ is not None:
-        sigma = np.sqrt(noise_variance or _estimated_variance(objective, lambda_))
-        start = objective.rows * lambda_ * objective.l1_ratio / sigma
+        # Sampling σ would rescale the prior with it, and pull strong signals far from the fit.
+        noise_variance = noise_variance or _estimated_variance(objective, lambda_)
+        start = objective.rows * lambda_ * objective.l1_ratio / np.sqrt(noise_variance)
         ridge = objective.rows * lambda_ * (1 - objective.l1_ratio) / objective.outcome_sd
     elif isinstance(rate, GammaPrior) or rate == "marginal":
         # A weak prior, as wide as ten standard errors of a single column's slope.

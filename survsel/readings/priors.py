@@ -24,7 +24,7 @@ class Prior:
 
     family: str
     kind: str  # "laplace" (lasso), "normal" (ridge) or "elastic-net"
-    lambda_: float
+    lambda_: float  # from `explain_fit`, times the penalized columns' factor
     textbook_lambda: float
     laplace_scale: float | None  # b; None for ridge
     normal_sd: float | None  # τ; None for the lasso

@@ -22,7 +22,7 @@ class Explanation:
     """One fit, read both ways. Arrays and tuples have one entry per column."""
 
     lambda_: float
-    prior: Prior | None  # None where there is none: λ = 0, groups, no residual degrees of freedom
+    prior: Prior | None  # None at λ = 0, for groups or unequal factors, or if σ² is unknowable
     names: tuple[str, ...]
     score: NDArray[np.float64]  # −∂loss/∂β per SD and unit of penalty factor; a group's norm
     threshold: float  # λ × l1_ratio: a column stays out while |score| is below it; 0 for ridge
@@ -89,15 +89,18 @@ def explain_fit(path: Path, X: Any, y: Any, lambda_: float, **fit_arguments: Any
 def _prior(
     objective: Objective, lambda_: float, intercept: float, coef: NDArray[np.float64]
 ) -> Prior | None:
-    if lambda_ == 0 or objective.groups is not None:
+    factors = objective.factor[objective.free]
+    factors = np.unique(factors[factors > 0])
+    if lambda_ == 0 or objective.groups is not None or len(factors) != 1:
         return None
     variance = None
     if objective.family.name == "gaussian":
         variance = objective.noise_variance(lambda_, intercept, coef)
         if variance is None:
             return None
+    # Unpenalized columns raise the others' factor, since the factors are rescaled to sum to p.
     return implied_prior(
-        lambda_,
+        lambda_ * factors[0],
         objective.rows,
         objective.family.name,
         l1_ratio=objective.l1_ratio,

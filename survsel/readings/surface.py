@@ -65,14 +65,11 @@ def loss_surface(
     if budget is not None:
         lambda_ = solve_budget(objective, positive("budget", budget), norm).lambda_
     lambda_ = at_least_zero("lambda_", lambda_)
-    intercept, coef = objective.fit(lambda_)
+    coef = objective.fit(lambda_)[1]
     budget = spent(objective, coef, norm) if budget is None else budget
 
     median = unpenalized = None
     if lambda_ > 0:
-        if objective.family.name == "gaussian":
-            # With σ² fixed, the penalized point is exactly this posterior's mode.
-            arguments["noise_variance"] = objective.noise_variance(lambda_, intercept, coef)
         posterior = bayesian_lasso(pair, y, family, lambda_=lambda_, seed=seed, **arguments)
         median = posterior.median * objective.scale
     with suppress(NoFiniteSolution):

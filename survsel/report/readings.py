@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from survsel.errors import InputError
 from survsel.report.blocks import PAGE_WIDTH
 from survsel.report.canvas import BLUE, GREY, INK, PALE, RED, drawing, line_style
+from survsel.report.figures.parts import MOST_ROWS, legend_above, name_rows, row_labels, rows_size
 from survsel.report.text import significant, wrap
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from survsel.readings.scores import Explanation
     from survsel.readings.surface import Surface
 
-MOST_ROWS = 25
 _EFFECTS = {
     "cox": "Log hazard ratio",
     "binomial": "Log odds ratio",
@@ -44,9 +44,9 @@ def plot_scores(
     outside = ranked[status[ranked] == "out"]
     outside = outside[: max(10, MOST_ROWS - len(inside))]
     shown = np.concatenate([inside[: MOST_ROWS - len(outside)], outside])
-    rows = np.arange(len(shown))
+    rows, captions = np.arange(len(shown)), _captions(explanation.names, shown, labels)
 
-    with drawing(ax, _size(len(shown))) as ax:
+    with drawing(ax, rows_size(captions)) as ax:
         if threshold := explanation.threshold:
             name = "λ" if threshold == explanation.lambda_ else "λ × l1_ratio"
             label = f"±{name} = ±{significant(threshold)}"
@@ -63,10 +63,10 @@ def plot_scores(
             if (here := status[shown] == state).any():
                 points = score[shown][here], rows[here]
                 ax.plot(*points, marker, color=INK, markerfacecolor=face, label=label)
-        _name_rows(ax, explanation.names, shown, labels)
+        name_rows(ax, captions)
         total = np.isin(status, ["in", "out", "at limit"]).sum()
         ax.set_xlabel("Score: the loss saved per unit of effect per SD" + _part(len(shown), total))
-        _legend_above(ax, 4)
+        legend_above(ax, 4)
     return ax
 
 
@@ -84,15 +84,15 @@ def plot_posterior(
     ranked = np.argsort(-np.abs(median), kind="stable")
     sampled = ranked[high[ranked] > low[ranked]]
     shown = sampled[:MOST_ROWS]
-    rows = np.arange(len(shown))
-    with drawing(ax, _size(len(shown))) as ax:
+    rows, captions = np.arange(len(shown)), _captions(posterior.names, shown, labels)
+    with drawing(ax, rows_size(captions)) as ax:
         ax.axvline(0, color=GREY, linewidth=0.7)
         ax.hlines(rows, low[shown], high[shown], color=BLUE, label="95% credible interval")
         ax.plot(median[shown], rows, "o", color=BLUE, label="Posterior median")
         ax.plot(mode[shown], rows, "x", color=RED, markersize=5.5, label="Penalized estimate")
-        _name_rows(ax, posterior.names, shown, labels)
+        name_rows(ax, captions)
         ax.set_xlabel(f"{_EFFECTS[posterior.family]} per SD" + _part(len(shown), len(sampled)))
-        _legend_above(ax, 3)
+        legend_above(ax, 3)
     return ax
 
 
@@ -108,7 +108,7 @@ def plot_priors(*priors: Prior, ax: Axes | None = None) -> Axes:
         ax.set(xlabel=f"{_EFFECTS[priors[0].family]} per SD", ylabel="Prior density")
         ax.set_ylim(bottom=0)
         ax.margins(x=0)
-        _legend_above(ax, 2)
+        legend_above(ax, 2)
     return ax
 
 
@@ -139,28 +139,15 @@ def plot_contours(surface: Surface, ax: Axes | None = None) -> Axes:
             for name in surface.names
         )
         ax.set(xlabel=first, ylabel=second, aspect="equal")
-        _legend_above(ax, 2)
+        legend_above(ax, 2)
     return ax
-
-
-def _size(rows: int) -> tuple[float, float]:
-    return PAGE_WIDTH, 1.1 + 0.26 * rows
 
 
 def _part(shown: int, total: int) -> str:
     return f" ({shown} of {total:,} columns)" if shown < total else ""
 
 
-def _name_rows(
-    ax: Axes, names: Sequence[str], shown: np.ndarray, labels: Mapping[str, str] | None
-) -> None:
-    captions = [wrap((labels or {}).get(names[j], names[j]), 30) for j in shown]
-    ax.set_yticks(range(len(shown)), captions)
-    ax.set_ylim(max(len(shown), 1) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
-
-
-def _legend_above(ax: Axes, columns: int) -> None:
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, columnspacing=1.2)
+def _captions(
+    names: Sequence[str], shown: np.ndarray, labels: Mapping[str, str] | None
+) -> list[str]:
+    return row_labels([(labels or {}).get(names[j], names[j]) for j in shown])

@@ -105,7 +105,7 @@ def test_a_prior_scale_and_its_lambda_give_the_same_posterior():
     assert by_scale.lambda_ == pytest.approx(1 / (80 * 0.25))
     X, y = simulated("gaussian", p=2)
     by_scale = bayesian_lasso(X, y, prior_scale=0.25)
-    assert np.median(by_scale.sigma_draws / by_scale.rate_draws) == pytest.approx(0.25, rel=0.1)
+    assert np.median(by_scale.sigma_draws / by_scale.rate_draws) == pytest.approx(0.25, rel=1e-3)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "cox"])
@@ -130,6 +130,26 @@ def test_chains_that_have_not_mixed_are_not_an_answer(family):
 def test_bad_settings_are_refused(given, message):
     with pytest.raises(InputError, match=message):
         bayesian_lasso(*simulated("cox"), **given)
+
+
+def test_a_strong_signals_posterior_stays_around_the_fit():
+    X, _ = simulated("gaussian")
+    y = 50 * X[:, 0] + np.random.default_rng(1).standard_normal(80)
+    posterior = bayesian_lasso(X, y, lambda_=0.3)
+    assert posterior.low[0] < posterior.mode[0] < posterior.high[0]
+
+
+@pytest.mark.parametrize("family", ["gaussian", "cox"])
+def test_an_unpenalized_category_is_sampled_against_its_commonest_level(family):
+    X, y = simulated(family, p=2)
+    levels = np.eye(3).repeat([25, 20, 35], axis=0)
+    posterior = bayesian_lasso(
+        np.hstack([levels, X]), y, family, lambda_=0.02, penalty_factor=[0, 0, 0, 1, 1]
+    )
+    assert list(np.isnan(posterior.ess)) == [False, False, True, False, False]
+    assert posterior.mode[2] == 0
+    assert np.all(posterior.low[:2] < posterior.mode[:2])
+    assert np.all(posterior.mode[:2] < posterior.high[:2])
 
 
 def test_a_gamma_prior_must_be_proper():

@@ -54,6 +54,17 @@ def test_a_group_shares_one_score_and_has_no_single_coefficient_prior():
     assert explanation.prior is None
 
 
+def test_the_prior_allows_for_the_factor_that_unpenalized_columns_pass_on():
+    X, y = simulated("cox")
+
+    def prior(factor):
+        path = fit_path(X, y, penalty_factor=factor, lambdas=[0.05])
+        return explain_fit(path, X, y, 0.05, penalty_factor=factor).prior
+
+    assert prior([0, 0, 0, 1, 1, 1]).laplace_scale == pytest.approx(1 / (80 * 0.05 * 2))
+    assert prior([1, 2, 3, 4, 5, 6]) is None
+
+
 def test_a_column_held_by_its_limit_is_marked():
     X, y = simulated("gaussian")
     upper = [0, *[np.inf] * 5]
