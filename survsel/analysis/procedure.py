@@ -71,11 +71,9 @@ class Procedure(Tuner):
         )
 
     def fit(self, training: Training, seed: Seed, *, with_curve: bool = False) -> Fit:
-        """Tune and select. `with_curve` cross-validates, if it can, even where λ is given."""
+        """Tune and select. `with_curve` cross-validates even where λ is given."""
         cohort, constraints = training.cohort, training.cohort.constraints
-        folds = None
-        if self.needs_folds or (with_curve and self.fold_count(cohort)):
-            folds = self._folds(cohort, seed)
+        folds = self._folds(cohort, seed) if self.needs_folds or with_curve else None
         return self.tune(
             training.X,
             cohort.y,

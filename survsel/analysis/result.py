@@ -80,7 +80,7 @@ class Tuning:
     folds: int
     repeats: int
     measure: str  # the cross-validated loss
-    mean: np.ndarray | None  # None, like all below, if a given λ was too few rows to cross-validate
+    mean: np.ndarray | None  # None, like all below, where λ was given and no fold could be fitted
     se: np.ndarray | None
     lambda_min: float | None  # both within `max_features`
     lambda_1se: float | None

@@ -1,6 +1,7 @@
 """A study, from table to result."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,10 @@ class Study:
         self.procedure = plan.final_procedure(settings.jobs)
         self.training = Training.of(plan.cohort)
         seed = plan.seed(Stream.TUNING)
-        self.fit: Fit = interruptibly(self.procedure.fit, self.training, seed, with_curve=True)
+        select, fit = partial(self.procedure.fit, self.training, seed), None
+        if not self.procedure.needs_folds:  # The curve is only for show, so it may fail.
+            fit = self.omitted.attempt("cross_validation", partial(select, with_curve=True))
+        self.fit: Fit = fit or interruptibly(select)
         self.predictor = interruptibly(
             Predictor.fit,
             *(self.training, self.fit.model, self.procedure, plan.horizons, seed),
@@ -93,9 +97,6 @@ class Study:
         self.selected = self.training.names_in(self.fit.model.coef)
         self.own = self.predictor.predict(self.training.X, plan.cohort)
         self.apparent = plan.scorer.score(None, self.own.eta, self.own.risk)
-        if self.fit.cv is None:
-            what = resampling.describe_informative(plan.cohort)
-            self.omitted["cross_validation"] = f"There are too few {what} to cross-validate."
         if reasons := left_out(self.outcome):
             self.omitted["measures"] = " ".join(reasons)
 

@@ -155,7 +155,9 @@ def expected_false(per_half: int, candidates: int, pairs: int) -> float:
 def variables_per_half(cohort: Cohort, max_false: float, pairs: int) -> int:
     """The most that each half-sample may select if the bound is to stay within `max_false`."""
     candidates = int(_penalized(cohort).sum())
-    allowed = [q for q in range(1, candidates) if expected_false(q, candidates, pairs) <= max_false]
+    allowed = [
+        q for q in range(1, candidates + 1) if expected_false(q, candidates, pairs) <= max_false
+    ]
     if not allowed:
         raise InputError(
             f"--max-false {max_false:g} cannot be guaranteed among {candidates} candidates: even "

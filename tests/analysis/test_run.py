@@ -200,3 +200,12 @@ def test_resamples_that_cannot_be_fitted_are_counted(monkeypatch, failing, repor
 def test_settings_that_cannot_be_combined_are_named(given, message):
     with pytest.raises(InputError, match=message):
         run(simulate(), **given)
+
+
+def test_a_given_lambda_is_fitted_although_a_fold_cannot_be():
+    frame = simulate("binomial")
+    frame["rare"] = 0
+    frame.loc[[*frame.index[frame["y"] == 0][:4], frame["y"].idxmax()], "rare"] = 1
+    result = run(frame, "binomial", quick=True, lambda_=0.05, always="rare")
+    assert result.coefficients["rare"] != 0
+    assert "'rare'" in result.omitted["cross_validation"]
