@@ -37,14 +37,15 @@ def estimators(bench: Bench) -> Iterator[str]:
         work = load(name)
         assert work.lambdas is not None
         lambda_, given = work.lambdas[50], (work.X, work.y, work.family)
-        folds = classes[work.family]().fit(work.X, work.y).cv_.folds
+        classes[work.family](lambda_).fit(work.X, work.y)  # loads the kernels
         for label, choice, function in (
             ("given", lambda_, partial(survsel.fit_path, *given, lambdas=[lambda_])),
-            ("tuned", "min", partial(survsel.cross_validate, *given, folds=folds, n_jobs=1)),
+            ("tuned", "min", partial(survsel.cross_validate, *given, n_jobs=1)),
         ):
-            bare = best_time(function, bench.budget)[0]
             fit = partial(classes[work.family](choice).fit, work.X, work.y)
-            dressed = best_time(fit, bench.budget)[0]
+            # In turns, so that a drift in the machine's speed does not pass for overhead.
+            turns = [[best_time(f, bench.budget / 4)[0] for f in (function, fit)] for _ in range(4)]
+            bare, dressed = np.min(turns, axis=0)
             extra = f"{1000 * (dressed - bare):+.2f} ms", f"{dressed / bare - 1:+.0%}"
             yield row([name, label, duration(bare), duration(dressed), *extra])
 

@@ -30,17 +30,18 @@ class Race:
     ours: Entry
     peers: dict[str, Entry]
 
-    def speedup(self) -> float | None:
-        """The time of the fastest peer, over ours.
+    def finishers(self) -> dict[str, Entry]:
+        """The peers that count: all, however far from the optimum they stopped, but one that
+        gave up before half of our path."""
+        return {
+            name: entry
+            for name, entry in self.peers.items()
+            if entry.timed_out or 2 * entry.points >= self.ours.points
+        }
 
-        A peer that gave up before half of our path is not counted; any other is, however
-        far from the optimum it stopped.
-        """
-        times = [
-            entry.seconds
-            for entry in self.peers.values()
-            if entry.seconds and (entry.timed_out or 2 * entry.points >= self.ours.points)
-        ]
+    def speedup(self) -> float | None:
+        """The time of the fastest of them, over ours."""
+        times = [entry.seconds for entry in self.finishers().values() if entry.seconds]
         return min(times) / self.ours.seconds if times and self.ours.seconds else None
 
 

@@ -73,7 +73,7 @@ def chart(races: Sequence[Race], file: Path) -> None:
         style = {"color": colour, "marker": marker, "linestyle": "", "markersize": 5}
         times.plot([], [], label=name, **style)
         for place, race in enumerate(races):
-            entry = race.ours if name == "survsel" else race.peers.get(name, Entry())
+            entry = race.ours if name == "survsel" else race.finishers().get(name, Entry())
             if entry.seconds and race.ours.seconds:
                 times.plot(entry.seconds / race.ours.seconds, place, **style)
             if entry.kkt is not None:

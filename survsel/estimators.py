@@ -1,5 +1,7 @@
 """scikit-learn estimators for the four families."""
 
+from copy import deepcopy
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -12,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from survsel.errors import InputError
+from survsel.glm.checks import feature_matrix
 from survsel.glm.concordance import concordance
 from survsel.glm.folds import make_folds
 from survsel.glm.surv import as_surv
@@ -135,7 +138,9 @@ class _Penalized(BaseEstimator):
     def _folds(self, X: Any, y: Any, classes: np.ndarray | None, clusters: Any) -> np.ndarray:
         n = X.shape[0]
         if isinstance(self.cv, Integral):
-            seed = check_random_state(self.random_state).randint(2**31 - 1)
+            seed = self.random_state  # an int draws the folds that cross_validate does
+            if not isinstance(seed, Integral):
+                seed = check_random_state(seed).randint(2**31 - 1)
             count = min(int(self.cv), n if clusters is None else len(np.unique(clusters)))
             return make_folds(n, count, classes=classes, clusters=clusters, seed=seed)
         splits = check_cv(self.cv).split(X, y if classes is None else classes, clusters)
@@ -173,6 +178,8 @@ class _Penalized(BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        if _is_frame(X):
+            return feature_matrix(validate_data(self, X, skip_check_array=True))
         # The solver looks for NaN and infinity itself, and names the column and the row.
         return validate_data(self, X, ensure_all_finite=False, ensure_min_samples=2, **_ARRAY)
 
@@ -339,11 +346,28 @@ class PenalizedCox(_Penalized):
         }
         offset = _per_row("offset", offset, n, float)
         self._fit(X, y, y.event, clusters, offset=offset, **model)
-        eta = X @ self.coef_
-        self.baseline_ = AbsoluteRisk.fit(y, eta if offset is None else eta + offset, **model)
-        jumps = [baseline.times for baseline in self.baseline_.baselines.values()]
-        self.unique_times_ = np.unique(np.concatenate([*jumps, [y.time.min(), y.time.max()]]))
+        eta = X @ self.coef_ if offset is None else X @ self.coef_ + offset
+        # A search fits many models whose curves nobody asks for, so the baseline waits.
+        self._baseline: Any = partial(AbsoluteRisk.fit, deepcopy(y), eta, **deepcopy(model))
         return self
+
+    @property
+    def baseline_(self) -> AbsoluteRisk:
+        check_is_fitted(self)
+        if isinstance(self._baseline, partial):
+            self._baseline = self._baseline()
+        return self._baseline
+
+    @property
+    def unique_times_(self) -> np.ndarray:
+        """The event times, and the end of follow-up."""
+        baselines = self.baseline_.baselines.values()
+        return np.unique(np.concatenate([np.append(b.times, b.follow_up) for b in baselines]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the baseline, never the rows that it was waiting with."""
+        state = super().__getstate__()
+        return state | {"_baseline": self.baseline_} if "_baseline" in state else state
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The linear predictor: higher means an earlier event."""
@@ -389,6 +413,11 @@ class PenalizedCox(_Penalized):
         if times[0] > 0:  # a StepFunction would carry its first step back to time 0
             times, values = np.insert(times, 0, 0), np.insert(values, 0, at_first, axis=1)
         return np.array([StepFunction(times, row) for row in values], dtype=object)
+
+
+def _is_frame(X: Any) -> bool:
+    """scikit-learn converts a DataFrame column by column, which outlasts a small fit."""
+    return hasattr(X, "iloc") and X.ndim == 2 and not hasattr(X, "sparse")
 
 
 def _per_row(name: str, values: Any, n: int, dtype: Any = None) -> Any:

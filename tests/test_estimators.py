@@ -39,8 +39,7 @@ def pbc():
     return pd.DataFrame(case.X).add_prefix("x"), Structured.from_arrays(case.y.event, case.y.time)
 
 
-# scikit-learn compares sparse with dense, and weights with repeats, to 1e-7: hence the tolerance.
-@parametrize_with_checks([kind(choice, tol=1e-9) for kind in GLMS for choice in (0.01, "min")])
+@parametrize_with_checks([kind(choice) for kind in GLMS for choice in (0.01, "min")])
 def test_glms_pass_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -60,7 +59,7 @@ def uncensored(y):
     return Surv(time - time.min(initial=0) + 1, np.ones(len(time), bool))
 
 
-@parametrize_with_checks([CoxOfNumbers(0.01, tol=1e-9)])
+@parametrize_with_checks([CoxOfNumbers(0.01), CoxOfNumbers()])
 def test_cox_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -147,11 +146,25 @@ def test_a_pickle_predicts_the_same_and_keeps_names(pbc):
     model = PenalizedCox().fit(X, y)
     loaded = pickle.loads(pickle.dumps(model))
     assert_array_equal(*(m.predict_survival_function(X, True) for m in (model, loaded)))
+    assert y["time"].tobytes() not in pickle.dumps(PenalizedCox(0.1).fit(X, y))
     assert list(loaded.feature_names_in_) == list(X)
     with pytest.raises(ValueError, match="feature names"):
         loaded.predict(X.iloc[:, ::-1])
     with pytest.raises(NotFittedError):
         clone(model).predict(X)
+
+
+def test_a_data_frame_of_any_dtypes_fits_as_its_array_does():
+    case = simulated("gaussian")
+    frame = pd.DataFrame(case.X).add_prefix("x")
+    frame = frame.assign(x0=frame.x0 > frame.x0.median(), x1=frame.x1.round().astype("Int64"))
+    plain = frame.astype(float)
+    expected = PenalizedGaussian(0.1).fit(plain.to_numpy(), case.y).coef_
+    for X in (frame, plain.astype(pd.SparseDtype(float, 0))):
+        assert_allclose(PenalizedGaussian(0.1).fit(X, case.y).coef_, expected, atol=1e-4)
+    for bad in ("high", np.nan):
+        with pytest.raises(InputError, match="x3"):
+            PenalizedGaussian(0.1).fit(frame.assign(x3=bad), case.y)
 
 
 def test_every_option_reaches_the_solver():
