@@ -1,4 +1,4 @@
-"""Read and write one small text file, with errors that a user can act on."""
+"""Read and write one small file, with errors that a user can act on."""
 
 import os
 from pathlib import Path
@@ -16,12 +16,16 @@ def read_text(path: Path) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, content: bytes) -> None:
     """Write all of it or nothing: an earlier file stays whole until the new one is."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_text(text, encoding="utf-8", newline="")
+            partial.write_bytes(content)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

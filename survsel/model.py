@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -136,6 +136,7 @@ class Model:
         data: Any,
         times: ArrayLike | None = None,
         *,
+        id: str | None = None,
         sheet: str | None = None,
         header_row: int | None = None,
         encoding: str | None = None,
@@ -148,6 +149,8 @@ class Model:
         data : DataFrame or path
         times : number or numbers, optional
             For a Cox model, when to give survival and risk. By default, the analysis's horizons.
+        id : str, optional
+            A column to keep, if the rows' identifier is not recognised as one.
         sheet, header_row, encoding, na
             How to read the file, as for `select`.
 
@@ -165,19 +168,26 @@ class Model:
             For an absent column, an unseen level or stratum, or a time past follow-up.
         """
         from survsel.data.replay import replay
+        from survsel.data.spelling import fold
 
         reading = Settings.from_mapping(
             {"sheet": sheet, "header_row": header_row, "encoding": encoding, "na": na}
         )
         chosen = None if times is None else self._checked_times(times)
+        design = self.design
+        if id is not None:
+            design = replace(design, schema=replace(design.schema, id=id))
         rows = replay(
-            self.design,
+            design,
             data,
             sheet=reading.sheet,
             header_row=reading.header_row,
             encoding=reading.encoding,
             na=reading.na,
         )
+        kept = [*rows.identifiers, *rows.identifiers.index.names]
+        if id is not None and fold(id) not in (fold(str(name)) for name in kept):
+            raise InputError(f"{rows.source.name} has no identifier column '{id}' (--id).")
         eta = self.linear_predictor(rows.matrix, rows.offset)
         columns: dict[str, Any] = {"linear_predictor": eta}
         with np.errstate(over="ignore"):

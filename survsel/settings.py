@@ -54,7 +54,7 @@ def _text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     if isinstance(value, str | Real) or type(value).__name__ == "bool":  # NumPy's bool too
-        return str(value)
+        return str(value).encode().decode()  # refuses bytes that the shell could not decode
     raise TypeError
 
 
@@ -286,9 +286,9 @@ class Settings:
             try:
                 converted = None if value is None else setting.kind.convert(value)
             except (ValueError, TypeError, OverflowError):
-                raise InputError(
-                    f"{setting.option} must be {setting.kind.expected}, not {value!r:.200}."
-                ) from None
+                shown = f"a {type(value).__name__}" if "\n" in repr(value) else f"{value!r:.200}"
+                message = f"{setting.option} must be {setting.kind.expected}, not {shown}."
+                raise InputError(message) from None
             object.__setattr__(self, setting.name, converted)
         for conflict in _conflicts(self):
             raise InputError(conflict)
@@ -344,6 +344,8 @@ def by_field(values: Mapping[str, Any], also: Iterable[str] = ()) -> dict[str, A
 def _instead_of(key: str, known: Iterable[str]) -> str:
     if key == "alpha":
         return " Use 'l1_ratio' for glmnet's alpha (the mix), or 'lambda' for scikit-learn's."
+    if key == "out":
+        return " Call save(folder) on the result to write its report."
     return suggestion(key, known)
 
 
@@ -409,8 +411,8 @@ def _penalty_conflicts(settings: Settings) -> Iterable[str]:
                 yield f"{option} keeps every feature, so it cannot go with {SETTINGS[name].option}."
     without_prior = {
         "--penalty group": penalty == "group",
-        "--lower": settings.lower,
-        "--upper": settings.upper,
+        "--lower": bool(settings.lower),
+        "--upper": bool(settings.upper),
         "--lambda 0": settings.lambda_ == 0,
     }
     for option, is_given in without_prior.items():

@@ -93,9 +93,10 @@ def demo(name: str, out: Path | None, as_json: bool, **options: Any) -> None:
             return
     out = out or Path(f"{name}-demo")
     _check_folder(out)
-    _analyse(read_study(write_study(name, out), overrides), out, as_json)
+    study_file = write_study(name, out)
+    _analyse(read_study(study_file, overrides), out, as_json)
     _say(
-        "\nOn your own file:\n"
+        f"\nThis was the study in {study_file}, which `survsel run` repeats. On your own file:\n"
         "  survsel inspect cohort.xlsx\n"
         "  survsel select cohort.xlsx --time TIME_COLUMN --event EVENT_COLUMN",
         err=as_json,
@@ -133,6 +134,8 @@ def select(file: Path, out: Path | None, as_json: bool, **options: Any) -> None:
     """
     from survsel.studyfile import Study
 
+    if file.suffix == ".toml":
+        raise InputError(f"'{file}' is a study file. Give it to `survsel run`.")
     _analyse(Study(file, Settings(**given(options))), out, as_json)
 
 
@@ -164,8 +167,9 @@ def run(study: Path, out: Path | None, as_json: bool, **options: Any) -> None:
     metavar="TIME",
     help="When to give survival and risk. Repeatable. Default: the report's horizons.",
 )
-@_out("Write a CSV file instead of printing.", "FILE")
+@_out("Write a .csv or .xlsx file instead of printing.", "FILE")
 @_json
+@click.option("--id", "keep", metavar="COL", help="An identifier to keep, if not recognised.")
 @settings_options(READING)
 def predict(
     model: Path,
@@ -173,6 +177,7 @@ def predict(
     times: tuple[float, ...],
     out: Path | None,
     as_json: bool,
+    keep: str | None,
     **options: Any,
 ) -> None:
     """Predict for each row of FILE with MODEL, the model.json beside a report.
@@ -187,7 +192,7 @@ def predict(
     if out is not None:
         predictions.check_target(out, [model, file])
     fitted = load_model(model)
-    table = predictions.numbered(fitted.predict(file, times or None, **given(options)))
+    table = predictions.numbered(fitted.predict(file, times or None, id=keep, **given(options)))
     if out is not None:
         predictions.save(table, out)
         _say(f"Wrote predictions for {counted(len(table), 'row')} to {out}", err=True)

@@ -67,7 +67,8 @@ def _value(setting: Setting, typed: Any) -> Any:
     if setting.kind.shape != "one":
         return typed
     if len(set(typed)) > 1:
-        raise InputError(f"{setting.option} takes one value, but was given {' and '.join(typed)}.")
+        values = " and ".join(map(repr, typed))
+        raise InputError(f"{setting.option} takes one value, but was given {values}.")
     return typed[0]
 
 

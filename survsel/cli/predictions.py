@@ -1,15 +1,18 @@
-"""Predictions as CSV and as JSON."""
+"""Predictions as CSV, as a workbook and as JSON."""
 
+import io
+import os
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from survsel.errors import InputError
-from survsel.files import write_text
+from survsel.files import write_bytes
 from survsel.report.spreadsheet import as_text
+from survsel.report.text import printable
 
-_LAST_HEADERS = b",imputed,out_of_range"
+_SHEET_ROWS = 2**20
 
 
 def numbered(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -34,23 +37,56 @@ def as_csv(predictions: pd.DataFrame) -> str:
     return table.to_csv(index=False, header=list(map(as_text, table)), lineterminator="\n")
 
 
+def as_workbook(predictions: pd.DataFrame) -> bytes:
+    """Unlike CSV, a workbook stops Excel from dropping an identifier's zeros or last digits."""
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    if len(predictions) >= _SHEET_ROWS:
+        raise InputError(f"A sheet holds under {_SHEET_ROWS:,} rows. Give --out a .csv file.")
+    workbook = Workbook(write_only=True)
+    sheet = workbook.create_sheet("Predictions")
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str) and not (isinstance(value, int) and abs(value) >= 10**11):
+            return value
+        text = WriteOnlyCell(sheet, printable(str(value)))
+        text.data_type = "s"  # never a formula
+        return text
+
+    sheet.append(list(map(cell, predictions)))
+    for record in records(predictions):
+        sheet.append(list(map(cell, record.values())))
+    content = io.BytesIO()
+    workbook.save(content)
+    return content.getvalue()
+
+
 def check_target(path: Path, inputs: list[Path]) -> None:
     """Refuse to replace anything but earlier predictions."""
-    if path.suffix.lower() not in ("", ".csv", ".txt"):
-        raise InputError(f"Predictions are written as CSV, so --out cannot be '{path}'.")
-    try:
-        if not path.exists():
-            return
-        if any(given.exists() and path.samefile(given) for given in inputs):
-            raise InputError(f"--out '{path}' would overwrite the input. Choose another name.")
-        with path.open("rb") as file:
-            header = file.readline(100_000).rstrip()
-    except OSError as error:
-        raise InputError(f"Cannot write '{path}': {error.strerror}.") from None
-    if header and not header.endswith(_LAST_HEADERS):
+    if path.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"--out must name a .csv or .xlsx file, not '{path}'.")
+    if not os.path.exists(path):
+        return
+    if any(os.path.exists(given) and path.samefile(given) for given in inputs):
+        raise InputError(f"--out '{path}' would overwrite the input. Choose another name.")
+    if not _holds_predictions(path):
         raise InputError(f"'{path}' holds something other than predictions. Choose another --out.")
 
 
+def _holds_predictions(path: Path) -> bool:
+    try:
+        if path.suffix.lower() == ".csv":
+            table = pd.read_csv(path, nrows=0)
+        else:
+            (table,) = pd.read_excel(path, sheet_name=None, nrows=0, engine="openpyxl").values()
+    except Exception:  # whatever cannot be read as one table is not ours
+        return False
+    return list(table)[-2:] == ["imputed", "out_of_range"]
+
+
 def save(predictions: pd.DataFrame, path: Path) -> None:
-    # Without the byte-order mark Excel reads UTF-8 in the local code page.
-    write_text(path, "\ufeff" + as_csv(predictions))
+    if path.suffix.lower() == ".xlsx":
+        write_bytes(path, as_workbook(predictions))
+    else:  # without the byte-order mark Excel reads UTF-8 in the local code page
+        write_bytes(path, as_csv(predictions).encode("utf-8-sig"))

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -123,7 +124,10 @@ def test_inspect_needs_no_outcome():
         ("predict cox.model.json new.csv --time 9000", "9000 is past"),
         ("predict cox.model.json new.csv --out new.csv", "overwrite the input"),
         ("predict cox.model.json new.csv --out simulated.csv", "other than predictions"),
-        ("predict cox.model.json new.csv --out risks.xlsx", "CSV"),
+        ("predict cox.model.json new.csv --out risks.pdf", ".csv or .xlsx"),
+        ("predict cox.model.json new.csv --id bed", "no identifier column 'bed'"),
+        ("select study.toml", "survsel run"),
+        (f"select simulated.csv {COX} --title \udcff", "--title must be"),
         (f"compare simulated.csv {COX} --rscript ./absent", "--export"),
         (f"compare simulated.csv {COX} --export to-r --against new.csv", "--against"),
     ],
@@ -151,6 +155,24 @@ def test_an_identifier_stays_text_in_a_spreadsheet(folder):
     new = folder / "new.csv"
     new.write_text(new.read_text().replace("NEW-1", "=cmd()"))
     assert "\n2,'=cmd()," in typed("predict cox.model.json new.csv").stdout
+
+
+def test_a_workbook_keeps_identifiers_exactly_and_replaces_only_predictions(folder):
+    names = ["=cmd()", "007", "110101199003074477"]
+    pd.read_csv("new.csv").assign(patient_id=names, bed=[1, 1, 2]).to_csv("new.csv", index=False)
+    for _ in range(2):
+        typed("predict cox.model.json new.csv --id Bed --out risks.xlsx")
+    workbook = openpyxl.load_workbook("risks.xlsx")
+    columns = {column[0].value: column[1:] for column in workbook.active.columns}
+    assert [(cell.value, cell.data_type) for cell in columns["patient_id"]] == [
+        (name, "s") for name in names
+    ]
+    assert [cell.value for cell in columns["bed"]] == ["1", "1", "2"]
+    expected = survsel.load_model("cox.model.json").predict("new.csv")["risk_7"]
+    assert [cell.value for cell in columns["risk_7"]] == pytest.approx(list(expected), rel=1e-14)
+    workbook.create_sheet("My notes")
+    workbook.save("risks.xlsx")
+    typed("predict cox.model.json new.csv --out risks.xlsx", code=2)
 
 
 def test_greek_letters_do_not_crash_a_legacy_code_page():

@@ -15,11 +15,6 @@ def test_the_estimate_forgets_a_slow_start():
     said = {done: pace.left(done, 100, now=30 + done / 2) for done in range(1, 101)}
     assert (said[10], said[80]) == ("about 45 s left", "about 10 s left")
     assert said[1] == said[100] == ""
-        "",
-        "about 45 s left",
-        "about 10 s left",
-        "",
-    )
 
 
 def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
