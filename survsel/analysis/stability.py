@@ -258,8 +258,8 @@ def _stand_ins(training: Training, selected: np.ndarray, ranked: list[int]) -> t
         if leader not in left:
             continue
         members, covered = [leader], selected[:, leader]
-        for j in left:
-            if j == leader or correlation[leader][j] < _STAND_IN_CORRELATION:
+        for j in left[left.index(leader) + 1 :]:
+            if correlation[leader][j] < _STAND_IN_CORRELATION:
                 continue
             gain = np.mean(selected[:, j] & ~covered)
             # More than it would add if it were selected without regard to the others.
