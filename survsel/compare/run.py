@@ -47,11 +47,17 @@ def compare(
         lambda_, sides, notes = _live(problem, fit, settings, rscript)
     else:
         lambda_, sides, notes = _saved(cohort, problem, settings, Path(against))
+    scale, gap = column_sd(problem.X, cohort.weights), sides[-1].coef - sides[0].coef
+    if np.max(np.abs(gap) * scale) > max(1e-3, 100 * np.std(problem.X @ gap)):
+        notes.append(
+            "The coefficients differ but the predictions hardly do: some columns are collinear,"
+            " and an effect can be shared out among them in many equally good ways."
+        )
     return Comparison(
         problem.family,
         cohort.n,
         problem.columns,
-        column_sd(problem.X, cohort.weights),
+        scale,
         lambda_,
         sides,
         (*notes, *_general_notes(cohort, settings)),
@@ -102,6 +108,8 @@ def _set_up(source: Any, settings: Settings) -> tuple[Cohort, Problem, Fit]:
     """The problem as `select` poses it, and a first fit, which gives the λs and the folds."""
     cohort = prepare(source, settings)
     training, plan = Training.of(cohort), Plan.of(cohort, settings)
+    if training.X.shape[1] < 2:
+        raise InputError("glmnet needs at least two columns, and there is one.")
     procedure = replace(plan.procedure, stop_early=False)
     fit = procedure.fit(training, plan.seed(0), with_curve=True)
     options = {key: fit.arguments[key] for key in _SHARED}

@@ -126,6 +126,16 @@ def test_coefficients_from_rs_model_matrix_are_compared_on_its_coding(table, tmp
     assert wrong.sides[1].kkt > 1
 
 
+def test_a_difference_between_duplicate_columns_is_explained(table, tmp_path):
+    table = table.assign(twin=table.sodium)
+    sd, slope = table.sodium.std(ddof=0), np.polyfit(table.sodium, table.score, 1)[0]
+    effect = slope - 0.05 / sd  # the lasso of one column
+    (tmp_path / "saved.csv").write_text(f"sodium,{0.7 * effect}\ntwin,{0.3 * effect}\n")
+    twins = ["sodium", "twin"]
+    given = Settings(outcome="score", predictors=twins, as_is=twins, lambda_=0.05)
+    assert "collinear" in str(compare(table, given, against=tmp_path / "saved.csv"))
+
+
 def test_without_r_it_says_how_to_get_it(table, tmp_path):
     with pytest.raises(InputError, match=r"cran.r-project.org.*install.packages.*--export"):
         compare(table, settings(**SURVIVAL), rscript=str(tmp_path / "Rscript"))
