@@ -93,14 +93,15 @@ class Table:
 
     @property
     def shown(self) -> Sequence[Sequence[Cell]]:
-        return self.rows[:SHOWN_ROWS]
+        # Of thousands of genes, two more pages tell no more than one.
+        return self.rows[: SHOWN_ROWS if len(self.rows) <= 200 else SHOWN_ROWS // 2]
 
     @property
     def footnote(self) -> str:
         if len(self.rows) <= SHOWN_ROWS:
             return self.note
         return (
-            f"The first {SHOWN_ROWS} of {len(self.rows):,} rows are shown; "
+            f"The first {len(self.shown)} of {len(self.rows):,} rows are shown; "
             f"tables/{self.name}.csv has them all. {self.note}"
         ).strip()
 

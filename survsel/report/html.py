@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from survsel.report.blocks import Calculator, Document, Level, cell_text
-from survsel.report.text import printable
+from survsel.report.text import printable, unbroken
 
 if TYPE_CHECKING:
     from survsel.analysis.result import Analysis
@@ -37,6 +37,7 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters.update(base64=_base64, text=cell_text, kind=lambda b: type(b).__name__)
+    environment.filters["unbroken"] = unbroken
     environment.tests["level"] = lambda cell: isinstance(cell, Level)
     return environment
 

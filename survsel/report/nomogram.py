@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from survsel.analysis.result import Analysis
     from survsel.data.schema import Variable
 
+T = TypeVar("T")
 MOST_VARIABLES = 20
 _MOST_RISK_SCALES = 6
 _RISKS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -63,13 +64,20 @@ def round_ratios(low: float, high: float) -> list[float]:
     return [v for v in values if first <= v <= last]
 
 
+def spaced(items: Sequence[T], most: int) -> list[T]:
+    """At most `most` of the items, evenly spread and ending with the last."""
+    places = np.linspace(len(items) - 1, 0, min(most, len(items))).round().astype(int)
+    return [items[place] for place in places[::-1]]
+
+
 def _values(variable: Variable, low: float, high: float, share: float) -> list[float]:
     """Where to mark a variable that will take up `share` of the width."""
     if variable.kind != "number":
         return list(range(len(variable.levels)))
     if variable.log:
-        return round_ratios(low, high)
-    return round_values(low, high, max(3, round(10 * share)))
+        first, last = round_values(low, 2 * low, 10)[0], round_values(high / 2, high, 5)[-1]
+        return [first, *(v for v in round_ratios(low, high) if first < v < last), last]
+    return round_values(low, high, max(3, round(14 * share**0.5)))
 
 
 def _contributions(analysis: Analysis, name: str, values: Sequence[float]) -> np.ndarray:
@@ -187,9 +195,9 @@ def _outcome_scales(analysis: Analysis, origin: float, step: float, most: float)
     if risk is None:
         values = enough(_logit, lambda eta: 0.5 + math.tanh(eta / 2) / 2)
         return [scale("risk", f"Risk of {wording.outcome}", values, _logit)]
-    times = main_times(analysis)
+    times = spaced(main_times(analysis), _MOST_RISK_SCALES // len(risk.baselines))
     # A cause-specific risk depends on a second linear predictor, which one total cannot carry.
-    if risk.kind != "cause-specific" and len(times) * len(risk.baselines) <= _MOST_RISK_SCALES:
+    if risk.kind != "cause-specific":
         scales = [
             by_time(time, stratum, hazard, risk.centre)
             for stratum, baseline in risk.baselines.items()

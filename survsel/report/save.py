@@ -58,7 +58,7 @@ def save(analysis: Analysis, folder: str | os.PathLike[str], inputs: Collection[
         files[f"figures/{figure.name}.svg"] = figure.picture.svg
         files[f"figures/{figure.name}.png"] = figure.picture.png
     for table in document.every(Table):
-        files[f"tables/{table.name}.csv"] = spreadsheet.render(table)
+        files[f"tables/{table.name}.csv"] = spreadsheet.render(table, document.banner)
 
     data = next((path for path in inputs if path.name == analysis.source.name), None)
     study = studyfile.study_text(analysis.settings, data, folder).encode()

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from dataclasses import replace
 
 from survsel.report.blocks import Cell, Level, Number, Table
 from survsel.report.text import printable
@@ -27,8 +28,11 @@ def _fields(cell: Cell, with_interval: bool) -> list[object]:
     return [text, "", ""] if with_interval else [text]
 
 
-def render(table: Table) -> bytes:
+def render(table: Table, banner: str = "") -> bytes:
     """Every row, numbers at full precision, and the ends of an interval in columns of their own."""
+    if banner:
+        rows = [[*row, banner] for row in table.rows]
+        table = replace(table, header=[*table.header, "Note"], rows=rows)
     intervals = [
         any(isinstance(cell, Number) and cell.interval for cell in column)
         for column in zip(table.header, *table.rows, strict=True)

@@ -54,9 +54,25 @@ def fixed(value: float, decimals: int = 2) -> str:
     return significant(value) if abs(value) >= 1e4 else _signed(f"{value:.{decimals}f}")
 
 
-def ratio(value: float) -> str:
-    """A ratio, with enough decimals that a small effect per unit does not read as 1.00."""
-    distance = abs(value - 1)
+def aligned(values: Sequence[float]) -> Format:
+    """One number of decimals for values that are read together: the fewest that show them."""
+    size = max(map(abs, values), default=0)
+    if not 1e-4 <= size < 1e9:
+        return significant
+    spread = max(values) - min(values) or size
+    most = min(6, max(0, 2 - math.floor(math.log10(size)), -math.floor(math.log10(spread))))
+    decimals = next(
+        d for d in range(most + 1) if all(round(v, d) == round(v, most) for v in values)
+    )
+    return lambda value: _signed(f"{value:,.{decimals}f}")
+
+
+def ratio(value: float, distance: float | None = None) -> str:
+    """A ratio, with enough decimals that a small effect per unit does not read as 1.00.
+
+    The ends of an interval share their decimals by sharing their greatest `distance` from 1.
+    """
+    distance = abs(value - 1) if distance is None else distance
     if not 0 < distance < 0.05:
         return fixed(value) if 0.1 <= value < 10 else significant(value, 2 if value < 1 else 3)
     return f"{value:.{min(8, 1 - math.floor(math.log10(distance)))}f}"
@@ -73,6 +89,11 @@ def p_value(p: float) -> str:
     if p < 0.001:
         return "<0.001"
     return ">0.99" if p > 0.99 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def p_equals(p: float) -> str:
+    shown = p_value(p)
+    return f"p {shown[0]} {shown[1:]}" if shown[0] in "<>" else f"p = {shown}"
 
 
 def whole(value: float) -> str:
@@ -94,8 +115,14 @@ def estimate(
     return Number(f"{form(value)} ({form(low)} to {form(high)})", float(value), (low, high))
 
 
+def unbroken(cell: str) -> str:
+    """A number's cell may wrap before its interval, and nowhere else."""
+    return cell.replace(" to ", "\u00a0to\u00a0").replace(", ", ",\u00a0")
+
+
 def listed(names: Sequence[str], limit: int = 12) -> str:
-    return listing(names, limit, quote=False)
+    """As a sentence lists them. "And 1 more" would be no shorter than the name."""
+    return listing(names, limit + (len(names) == limit + 1), quote=False)
 
 
 def sentence(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import docx
 from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.table import WD_TABLE_ALIGNMENT
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
@@ -13,7 +14,7 @@ from docx.shared import Inches, Mm, Pt, RGBColor
 
 from survsel.report import blocks
 from survsel.report.blocks import PAGE_WIDTH, cell_text
-from survsel.report.text import printable, width
+from survsel.report.text import printable, unbroken, width
 
 _INK, _GREY, _BLUE = "1C2430", "59626E", "1D5A99"
 # name: (points, bold, colour, space before, space after)
@@ -23,7 +24,7 @@ _STYLES = {
     "Subtitle": (10, False, _GREY, 0, 8),
     "Heading 1": (14, True, _INK, 18, 6),
     "Heading 2": (11, True, _BLUE, 12, 4),
-    "Caption": (9, False, _INK, 8, 6),
+    "Caption": (9, False, _INK, 8, 8),
     "Footer": (8, False, _GREY, 0, 0),
     "Note": (8, False, _GREY, 4, 10),
     "Code": (8, False, _INK, 2, 8),
@@ -75,16 +76,22 @@ def _field(paragraph: Any, code: str, value: int, bold: bool = False) -> None:
     paragraph._p.append(_xml("fldSimple", f'w:instr="{code}"', run))
 
 
+def _texts(table: blocks.Table) -> list[list[str]]:
+    return [
+        [cell_text(c) if j in table.prose else unbroken(cell_text(c)) for j, c in enumerate(row)]
+        for row in table.shown
+    ]
+
+
 def _column_widths(table: blocks.Table) -> list[float]:
     """Inches for each column: its longest word, and a share of the rest by what it has to wrap."""
     least, most = [], []
-    for heading, *cells in zip(table.header, *table.shown, strict=True):
-        texts = [cell_text(cell) for cell in cells]
-        words = [width(word) for text in texts for word in text.split()]
-        words += [round(1.1 * width(word)) for word in cell_text(heading).split()]
-        least.append(0.12 + 0.062 * min(max(words, default=1), 16))
-        longest = max([width(cell_text(heading)) // 2, *map(width, texts)])
-        most.append(max(least[-1], 0.12 + 0.062 * min(longest, 60)))
+    for heading, *texts in zip(table.header, *_texts(table), strict=True):
+        words = [width(word) for text in texts for word in text.split(" ")]
+        words += [round(1.1 * width(word)) for word in heading.split()]
+        least.append(0.12 + 0.072 * min(max(words, default=1), 22))
+        longest = max([width(heading) // 2, *map(width, texts)])
+        most.append(max(least[-1], 0.12 + 0.062 * min(longest, 45)))
     if not sum(least) < PAGE_WIDTH < sum(most):
         sizes = most if sum(most) <= PAGE_WIDTH else least
         return [size * PAGE_WIDTH / sum(sizes) for size in sizes]
@@ -119,7 +126,7 @@ class _Writer:
 
     def grid(self, rows: int, widths: Sequence[float], style: str | None = None) -> Any:
         grid = self.word.add_table(rows, len(widths), style)
-        grid.autofit = False
+        grid.autofit, grid.alignment = False, WD_TABLE_ALIGNMENT.CENTER
         for column, inches in zip(grid.columns, widths, strict=True):
             column.width = Inches(inches)
         for row in grid.rows:
@@ -130,18 +137,18 @@ class _Writer:
 
     def table(self, table: blocks.Table) -> None:
         self.caption("Table", table.number, table.title).paragraph_format.keep_with_next = True
-        rows = [table.header, *table.shown]
+        rows = [table.header, *_texts(table)]
         grid = self.grid(len(rows), _column_widths(table), "Journal Table")
         grid.rows[0]._tr.get_or_add_trPr().append(_xml("tblHeader"))
         for i, (row, cells) in enumerate(zip(grid.rows, rows, strict=True)):
             for j, (box, cell) in enumerate(zip(row.cells, cells, strict=True)):
                 style = "Table Text" if j in table.prose else "Table Number"
-                text, lead = (cell_text(cell), "") if i else ("", cell_text(cell))
+                text, lead = (cell, "") if i else ("", cell)
                 layout = self.fill(box.paragraphs[0], text, style, lead).paragraph_format
-                if isinstance(cell, blocks.Level):
+                if i and isinstance(table.rows[i - 1][j], blocks.Level):
                     layout.left_indent = Inches(0.15)
                 # A short table stays on one page, and a long one leaves no lone row behind.
-                if j == 0 and (len(rows) <= 16 or i < 3 or i >= len(rows) - 2):
+                if j == 0 and (len(rows) <= 12 or i < 3 or i >= len(rows) - 2):
                     layout.keep_with_next = True
         self.paragraph(table.footnote, "Note")
 
@@ -152,6 +159,7 @@ class _Writer:
         paragraph.paragraph_format.space_before = Pt(8)
         inches = figure.picture.width * min(1, 8.4 / figure.picture.height)
         shape = paragraph.add_run().add_picture(io.BytesIO(figure.picture.png), Inches(inches))
+        shape._inline.attrib.update({f"dist{side}": "0" for side in "TBLR"})
         shape._inline.docPr.set("descr", printable(figure.title))
         self.caption("Figure", figure.number, figure.title, figure.caption)
 
@@ -204,11 +212,12 @@ def render(document: blocks.Document) -> bytes:
     page.page_width, page.page_height = Mm(210), Mm(297)
     page.left_margin = page.right_margin = (Mm(210) - Inches(PAGE_WIDTH)) // 2
     page.top_margin = page.bottom_margin = Mm(20)
-    footer = writer.fill(page.footer.paragraphs[0], "Page ", "Footer", document.banner)
+    banner = document.banner and f"{document.banner} ·"
+    footer = writer.fill(page.footer.paragraphs[0], "Page ", "Footer", banner)
     _field(footer, "PAGE", 1)
 
     writer.paragraph(document.title, "Title")
-    writer.paragraph(document.subtitle, "Subtitle", document.banner)
+    writer.paragraph(document.subtitle, "Subtitle", banner)
     for section in document.sections:
         writer.paragraph(section.title, "Heading 1")
         for block in section.blocks:

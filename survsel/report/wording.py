@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from survsel.data.findings import counted
@@ -64,6 +64,13 @@ class Wording:
             return f"{label}: {level}"
         return f"log({label})" if variable.log else label
 
+    def step(self, variable: Variable) -> float:
+        """One unit or, where a ratio per unit would read 1.00000 or 0, a power of ten of them."""
+        sd = self.analysis.features[variable.name].terms[0].sd
+        if variable.kind != "number" or variable.log or sd == 0 or 0.02 <= sd < 1000:
+            return 1.0
+        return 10.0 ** math.floor(math.log10(sd))
+
     def contrast(self, variable: Variable) -> str:
         """A one-column variable's name, with the step that its effect is for."""
         label = self.label(variable.name)
@@ -71,21 +78,23 @@ class Wording:
             return f"{label}, {variable.levels[1]} vs {variable.levels[0]}"
         if variable.log:
             return f"{label}, per log unit"
-        unit = "day" if variable.date else self.analysis.settings.units.get(variable.name)
-        return (
-            f"{label}, per {unit.removesuffix('s') if unit in _TIME_UNITS else unit}"
-            if unit
-            else label
-        )
+        unit = "days" if variable.date else self.analysis.settings.units.get(variable.name)
+        if (step := self.step(variable)) != 1:
+            return f"{label}, per {text.compact(step)} {unit or 'units'}"
+        if not unit:
+            return label
+        return f"{label}, per {unit[:-1] if unit in _TIME_UNITS else '1 ' + unit}"
 
     @property
     def outcome(self) -> str:
         columns = self.analysis.outcome
         name = columns.outcome or columns.event or "the outcome"
         plain = {value.casefold() for value in columns.event_values} <= {"1", "yes", "true", "y"}
-        if name in self.analysis.settings.labels or (plain and not columns.competing_values):
+        if name in self.analysis.settings.labels:
             return self.label(name)
-        return f"{name} = {' or '.join(columns.event_values)}"
+        if plain and not columns.competing_values:
+            return f"“{name}”"
+        return f"“{name} = {' or '.join(columns.event_values)}”"
 
     @property
     def competing(self) -> str | None:
@@ -105,9 +114,20 @@ class Wording:
         return _PENALTIES.get(penalty, f"{penalty} lasso")
 
     @property
+    def method(self) -> str:
+        if not self.analysis.lambda_:
+            return f"{self.model} regression without a penalty"
+        article = "an" if self.penalty[0] in "aeiou" else "a"
+        return f"{self.model} regression with {article} {self.penalty} penalty"
+
+    @property
     def selects(self) -> bool:
         """Whether the penalty can leave a feature out."""
         return self.analysis.tuning.l1_ratio > 0 and self.analysis.lambda_ > 0
+
+    @property
+    def loss(self) -> str:
+        return "mean squared error" if self.analysis.family == "gaussian" else "deviance"
 
     @property
     def ratios(self) -> bool:
@@ -145,13 +165,19 @@ class Wording:
         return math.inf if coefficient > 700 else math.exp(coefficient)
 
     def effect_cell(
-        self, coefficient: float | None, low: float | None = None, high: float | None = None
+        self,
+        coefficient: float | None,
+        low: float | None = None,
+        high: float | None = None,
+        step: float = 1.0,
     ) -> Number:
         """A coefficient and its limits as a ratio, or as a slope."""
         value, lower, upper = (
-            None if x is None else self.as_effect(x) for x in (coefficient, low, high)
+            None if x is None else self.as_effect(x * step) for x in (coefficient, low, high)
         )
-        return text.estimate(value, lower, upper, text.ratio if self.ratios else text.significant)
+        distance = max((abs(x - 1) for x in (value, lower, upper) if text.known(x)), default=0)
+        form = partial(text.ratio, distance=distance) if self.ratios else text.significant
+        return text.estimate(value, lower, upper, form)
 
     @property
     def time_unit(self) -> str:
@@ -170,7 +196,8 @@ class Wording:
 
     @property
     def time_axis(self) -> str:
-        return f"Time ({self.time_unit or self.label(self.analysis.outcome.time or 'follow-up')})"
+        unit = self.time_unit or self.label(self.analysis.outcome.time or "time")
+        return "Time" if unit.casefold() == "time" else f"Time ({unit})"
 
     def measure(self, measure: Measure) -> str:
         if measure.horizon is None:

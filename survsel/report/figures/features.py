@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
 from survsel.report import text
 from survsel.report.canvas import BLUE, GREY, INK, RED, drawing
@@ -55,12 +56,10 @@ def effects(result: Analysis, ax: Axes | None = None) -> Axes:
             f"{text.capital(wording.link)} per SD (right of 0: higher {wording.quantity})"
         )
         if any(shaky):
-            from matplotlib.patches import Patch
-
             solid = Patch(facecolor=GREY, edgecolor=GREY, label="Stable")
             hatched = Patch(facecolor="white", edgecolor=GREY, hatch="//////", label="Not stable")
             parts.legend_above(ax, 2, handles=[hatched] if all(shaky) else [solid, hatched])
-    return ax
+    return parts.mark_simulated(result, ax)
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ def forest(result: Analysis, ax: Axes | None = None, *, refit: bool = False) -> 
         parts.beside_rows(ax, [wording.effect_cell(r.estimate, r.low, r.high).text for r in rows])
         ax.set_xlabel(text.capital(wording.effect) + (" (log scale)" if wording.ratios else ""))
         parts.legend_above(ax, 2, handlelength=1)
-    return ax
+    return parts.mark_simulated(result, ax)
 
 
 def _column_labels(result: Analysis) -> dict[str, str]:
@@ -146,7 +145,7 @@ def scores(result: Analysis, ax: Axes | None = None) -> Axes:
     from survsel.report.readings import plot_scores
 
     explanation = parts.required(result.explanation, result, "scores", "explanation")
-    return plot_scores(explanation, ax, labels=_column_labels(result))
+    return parts.mark_simulated(result, plot_scores(explanation, ax, _column_labels(result)))
 
 
 def posterior(result: Analysis, ax: Axes | None = None) -> Axes:
@@ -154,4 +153,4 @@ def posterior(result: Analysis, ax: Axes | None = None) -> Axes:
     from survsel.report.readings import plot_posterior
 
     drawn = parts.required(result.posterior, result, "a posterior (bayes=True)", "posterior")
-    return plot_posterior(drawn, ax, labels=_column_labels(result))
+    return parts.mark_simulated(result, plot_posterior(drawn, ax, _column_labels(result)))

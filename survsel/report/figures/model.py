@@ -62,7 +62,7 @@ def nomogram(result: Analysis, ax: Axes | None = None) -> Axes:
         ("Total points", totals, True),
         *((scale.label, _marks(scale, start, stretch), False) for scale in built.outcomes),
     ]
-    with drawing(ax, (PAGE_WIDTH, 0.2 + 0.42 * len(rulers))) as ax:
+    with drawing(ax, (PAGE_WIDTH, 0.2 + 0.39 * len(rulers))) as ax:
         for row, (_, marks, is_points) in enumerate(rulers):
             if not marks:
                 continue
@@ -89,4 +89,4 @@ def nomogram(result: Analysis, ax: Axes | None = None) -> Axes:
         ax.set_xlim(min(left for left, _ in overhang) - 1, max(right for _, right in overhang))
         ax.set_xticks([])
         ax.spines["bottom"].set_visible(False)
-    return ax
+    return parts.mark_simulated(result, ax)

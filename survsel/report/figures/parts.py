@@ -13,7 +13,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 from survsel.errors import InputError
 from survsel.report import text
 from survsel.report.blocks import PAGE_WIDTH
-from survsel.report.canvas import INK, line_style
+from survsel.report.canvas import GREY, INK, line_style
 from survsel.report.nomogram import round_ratios, round_values
 
 if TYPE_CHECKING:
@@ -30,6 +30,13 @@ def required(part: T | None, analysis: Analysis, figure: str, *keys: str) -> T:
         return part
     reasons = [analysis.omitted[key] for key in keys if key in analysis.omitted]
     raise InputError(" ".join([f"This result has nothing to draw for {figure}.", *reasons]))
+
+
+def mark_simulated(analysis: Analysis, ax: Axes) -> Axes:
+    """A figure travels without its report, so it must say so itself."""
+    if analysis.settings.simulated and not ax.figure.get_supxlabel():
+        ax.figure.supxlabel("Simulated data", x=0.99, ha="right", fontsize=7, color=GREY)
+    return ax
 
 
 def row_labels(names: Sequence[str], room: int = 34) -> list[str]:
@@ -55,15 +62,24 @@ def beside_rows(ax: Axes, values: Sequence[str]) -> None:
         ax.text(1.02, row, value, transform=ax.get_yaxis_transform(), va="center", fontsize=8)
 
 
-def legend_above(ax: Axes, columns: int, lift: float = 0.0, **options: Any) -> None:
+def legend_above(ax: Axes, columns: int, **options: Any) -> None:
     ax.legend(
         loc="lower right",
-        bbox_to_anchor=(1, 1 + lift),
+        bbox_to_anchor=(1, 1),
         ncols=columns,
         borderaxespad=0.2,
         columnspacing=1.2,
         **options,
     )
+
+
+def plain_numbers() -> FuncFormatter:
+    """Tick labels without a separate power of ten, which a reader would overlook."""
+
+    def label(value: float, _: int) -> str:
+        return text.compact(value, 3 if not 1e-5 <= abs(value) < 1e9 else 6)
+
+    return FuncFormatter(label)
 
 
 def ratio_axis(ax: Axes, low: float, high: float, reverse: bool = False) -> None:
@@ -78,7 +94,7 @@ def ratio_axis(ax: Axes, low: float, high: float, reverse: bool = False) -> None
     ax.set_xlim((high, low) if reverse else (low, high))
     ax.xaxis.set_major_locator(FixedLocator(ticks))
     ax.xaxis.set_minor_locator(NullLocator())
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: text.compact(value)))
+    ax.xaxis.set_major_formatter(plain_numbers())
 
 
 def lambda_axis(ax: Axes, lambdas: np.ndarray, pad: float = 1.0) -> None:
@@ -120,5 +136,6 @@ def labelled_curves(
         style = line_style(index)
         ax.plot(x, named[:, index], **style)
         leader: dict[str, Any] = {"transform": ax.transAxes, "clip_on": False, "in_layout": False}
-        ax.plot([1, 1.045, 1.06], [end, height, height], color=style["color"], lw=0.6, **leader)
-        ax.text(1.07, height, label, transform=ax.transAxes, va="center", fontsize=8, color=INK)
+        ax.plot([1, 1.04], [end, height], color=style["color"], lw=0.5, **leader)
+        ax.plot([1.04, 1.1], [height, height], **style, **leader)
+        ax.text(1.11, height, label, transform=ax.transAxes, va="center", fontsize=8, color=INK)

@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, PercentFormatter
+from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from survsel.report import text
 from survsel.report.blocks import HALF_WIDTH, PAGE_WIDTH
 from survsel.report.canvas import BLUE, GREY, INK, MARKERS, drawing, line_style
 from survsel.report.figures import parts
+from survsel.report.nomogram import spaced
 from survsel.report.wording import Wording
 
 if TYPE_CHECKING:
     from survsel.analysis.result import Analysis, Curves
 
+MOST_HORIZONS = 4
 _REFERENCE: dict[str, Any] = {"color": GREY, "lw": 0.7, "zorder": 1}
 
 
@@ -31,8 +34,6 @@ def _square(entries: int) -> tuple[float, float]:
 
 
 def _legend_below(ax: Axes, columns: int = 1) -> None:
-    from matplotlib.transforms import ScaledTranslation
-
     below = ax.transAxes + ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
     ax.legend(
         loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=columns,
@@ -46,7 +47,8 @@ def _when(wording: Wording, horizon: float | None, otherwise: str) -> str:
 
 def roc(result: Analysis, ax: Axes | None = None, *, external: bool = False) -> Axes:
     """The ROC curve, at each horizon for survival. `external` draws the test patients'."""
-    curves = parts.required(_curves(result, external).roc, result, "ROC", "roc", "validation")
+    found = spaced(_curves(result, external).roc, MOST_HORIZONS)
+    curves = parts.required(found, result, "ROC", "roc", "validation")
     wording = Wording(result)
     with drawing(ax, _square(len(curves))) as ax:
         ax.plot([0, 1], [0, 1], **_REFERENCE)
@@ -56,12 +58,12 @@ def roc(result: Analysis, ax: Axes | None = None, *, external: bool = False) -> 
             ax.plot(x, y, label=name, **line_style(index))
         ax.set(xlim=(-0.01, 1), ylim=(0, 1.01), xlabel="1 − specificity", ylabel="Sensitivity")
         _legend_below(ax)
-    return ax
+    return parts.mark_simulated(result, ax)
 
 
 def calibration(result: Analysis, ax: Axes | None = None, *, external: bool = False) -> Axes:
     """Observed against predicted, in groups of patients with similar predictions."""
-    found = _curves(result, external).calibration
+    found = spaced(_curves(result, external).calibration, MOST_HORIZONS)
     curves = parts.required(found, result, "calibration", "calibration", "validation")
     wording, risks = Wording(result), result.family in ("cox", "binomial")
     with drawing(ax, _square(len(curves))) as ax:
@@ -86,19 +88,18 @@ def calibration(result: Analysis, ax: Axes | None = None, *, external: bool = Fa
         what = {"gaussian": "mean", "poisson": "count"}.get(result.family, "risk")
         ax.set(xlim=(least, most), ylim=(least, most))
         ax.set(xlabel=f"Predicted {what}", ylabel=f"Observed {what}")
-        ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
+        ax.locator_params(nbins=5 if max(most, -least) < 1e4 else 2, steps=[1, 2, 5, 10])
         for axis in (ax.xaxis, ax.yaxis):
-            plain = FuncFormatter(lambda value, _: text.compact(round(value, 12), 6))
             axis.set_major_formatter(
-                PercentFormatter(1, 0 if most > 0.08 else 1) if risks else plain
+                PercentFormatter(1, 0 if most > 0.08 else 1) if risks else parts.plain_numbers()
             )
         _legend_below(ax)
-    return ax
+    return parts.mark_simulated(result, ax)
 
 
 def decision_curve(result: Analysis, ax: Axes | None = None, *, external: bool = False) -> Axes:
     """The net benefit of acting on the model, against acting for everyone and for no one."""
-    found = _curves(result, external).net_benefit
+    found = spaced(_curves(result, external).net_benefit, MOST_HORIZONS)
     curves = parts.required(found, result, "a decision curve", "net_benefit", "validation")
     wording = Wording(result)
     with drawing(ax, (PAGE_WIDTH, 2.9)) as ax:
@@ -118,7 +119,7 @@ def decision_curve(result: Analysis, ax: Axes | None = None, *, external: bool =
         ax.set(xlabel="Risk at which one would act", ylabel="Net benefit")
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
-    return ax
+    return parts.mark_simulated(result, ax)
 
 
 def risk_groups(result: Analysis, ax: Axes | None = None, *, external: bool = False) -> Axes:
@@ -159,7 +160,7 @@ def risk_groups(result: Analysis, ax: Axes | None = None, *, external: bool = Fa
         ax.set_ylabel("Free of the event" if found.kind == "survival" else "Cumulative incidence")
         ax.grid(axis="y")
         parts.legend_above(ax, len(found.groups))
-    return ax
+    return parts.mark_simulated(result, ax)
 
 
 def comparison(result: Analysis, ax: Axes | None = None) -> Axes:
@@ -179,10 +180,11 @@ def comparison(result: Analysis, ax: Axes | None = None) -> Axes:
             rows,
             "s",
             color=BLUE,
+            ms=6.5,
             label="Validated (95% CI)",
         )
         ax.plot(np.full(len(rows), -1)[validated < -1], rows[validated < -1], "<", color=BLUE)
-        ax.plot(apparent, rows, "o", mfc="white", mec=INK, mew=0.8, label="Apparent")
+        ax.plot(apparent, rows, "o", mfc="white", mec=INK, mew=0.8, ms=4, label="Apparent")
         parts.name_rows(ax, labels)
         parts.beside_rows(
             ax, [text.estimate(s.validated, s.low, s.high, text.fixed).text for _, s in scored]
@@ -191,4 +193,4 @@ def comparison(result: Analysis, ax: Axes | None = None) -> Axes:
         ax.grid(axis="x")
         ax.set_xlabel(Wording(result).main_measure)
         parts.legend_above(ax, 2, handlelength=1)
-    return ax
+    return parts.mark_simulated(result, ax)

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from survsel.analysis.result import Analysis
 
 MOST_CURVES = 150
-_LOSSES = {"deviance": "deviance", "mse": "mean squared error"}
 
 
 def _marks(result: Analysis) -> list[tuple[float, str, object]]:
@@ -39,7 +38,11 @@ def _marks(result: Analysis) -> list[tuple[float, str, object]]:
 def _mark_lambdas(ax: Axes, result: Analysis, shown: np.ndarray) -> None:
     """Lines at the chosen λs, and the number of features along the top."""
     lambdas, sizes = result.tuning.lambdas[shown], result.tuning.sizes[shown]
-    lines = [ax.axvline(at, color=INK, lw=0.9, ls=dash, label=s) for at, s, dash in _marks(result)]
+    strongest, weakest = ax.get_xlim()
+    lines = []
+    for at, name, dash in _marks(result):
+        name += "" if weakest <= at <= strongest else ", off the scale"
+        lines.append(ax.axvline(at, color=INK, lw=0.9, ls=dash, label=name))
     top = ax.get_xaxis_transform()
     for k in np.unique(np.linspace(0, len(lambdas) - 1, 9).round().astype(int)):
         ax.text(lambdas[k], 1.015, f"{sizes[k]:,}", transform=top, ha="center", fontsize=7.5)
@@ -64,14 +67,15 @@ def coefficient_path(result: Analysis, ax: Axes | None = None) -> Axes:
     with drawing(ax, (PAGE_WIDTH, 3.9)) as ax:
         low, high = path[:, order].min(initial=0), path[:, order].max(initial=0)
         span = high - low or 1
-        ax.set_ylim(low - 0.04 * span, high + 0.16 * span)
-        parts.lambda_axis(ax, lambdas)
+        ax.set_ylim(low - 0.04 * span, high + 0.2 * span)
+        parts.lambda_axis(ax, lambdas, 1.001)
         ax.axhline(0, color=GREY, lw=0.6)
         names = [wording.column(tuning.columns[j]) for j in order[:count]]
         parts.labelled_curves(ax, lambdas, path[:, order[:count]], names, path[:, order[count:]])
         _mark_lambdas(ax, result, shown)
+        ax.yaxis.set_major_formatter(parts.plain_numbers())
         ax.set_ylabel(f"{text.capital(wording.link)} per SD")
-    return ax
+    return parts.mark_simulated(result, ax)
 
 
 def cross_validation(result: Analysis, ax: Axes | None = None) -> Axes:
@@ -91,8 +95,9 @@ def cross_validation(result: Analysis, ax: Axes | None = None) -> Axes:
         ax.set_ylim(low - 0.05 * span, high + 0.3 * span)
         parts.lambda_axis(ax, lambdas, 1.05)
         _mark_lambdas(ax, result, shown)
-        ax.set_ylabel(f"Cross-validated {_LOSSES.get(tuning.measure, tuning.measure)}")
-    return ax
+        ax.yaxis.set_major_formatter(parts.plain_numbers())
+        ax.set_ylabel(f"Cross-validated {Wording(result).loss}")
+    return parts.mark_simulated(result, ax)
 
 
 def stability(result: Analysis, ax: Axes | None = None) -> Axes:
@@ -115,7 +120,7 @@ def stability(result: Analysis, ax: Axes | None = None) -> Axes:
         ax.hlines(rows, 0, shares, color=PALE, lw=2)
         for which, name, fill in (
             (selected, "In the model", BLUE),
-            (~selected, "Not in it", "white"),
+            (~selected, "Left out", "white"),
         ):
             if which.any():
                 ax.plot(
@@ -132,9 +137,10 @@ def stability(result: Analysis, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         parts.name_rows(ax, labels)
         parts.beside_rows(ax, [text.percent(share) for share in shares])
+        ax.tick_params(axis="y", pad=7)
         ax.set_xlabel("Half-samples that selected the feature")
         parts.legend_above(ax, 3, handlelength=1.6)
-    return ax
+    return parts.mark_simulated(result, ax)
 
 
 def stability_path(result: Analysis, ax: Axes | None = None) -> Axes:
@@ -148,10 +154,9 @@ def stability_path(result: Analysis, ax: Axes | None = None) -> Axes:
     lambdas, path = found.lambdas[shown], found.path[shown]
     order = np.argsort(-path.sum(axis=0), kind="stable")[:MOST_CURVES]
     count = min(parts.MOST_LABELLED, max(5, len(found.stable)))
-    # Curves are named where they end, so stop before they all meet at 100%.
+    # Curves are named where they end, so stop once most have met at 100%.
     merged = np.flatnonzero((path[:, order[:count]] > 0.97).sum(axis=1) > max(1, count // 2))
-    past = np.searchsorted(-lambdas, -result.lambda_) + 1
-    last = max(merged[0] if len(merged) else len(lambdas), past, 2)
+    last = max(merged[0] + 1, 6) if len(merged) else len(lambdas)
     lambdas, path = lambdas[:last], path[:last]
     with drawing(ax, (PAGE_WIDTH, 3.6)) as ax:
         ax.set_ylim(0, 1.02)
@@ -160,4 +165,4 @@ def stability_path(result: Analysis, ax: Axes | None = None) -> Axes:
         parts.labelled_curves(ax, lambdas, path[:, order[:count]], names, path[:, order[count:]])
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set_ylabel("Half-samples that selected the feature")
-    return ax
+    return parts.mark_simulated(result, ax)

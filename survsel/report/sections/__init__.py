@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def _document(wording: Wording, sections: list[Section]) -> Document:
     analysis = wording.analysis
     title = analysis.settings.title or f"Predictors of {wording.outcome}"
-    subtitle = f"{text.capital(wording.penalty)} {wording.model} regression · {wording.cohort}"
+    subtitle = f"{text.capital(wording.method)} · {wording.cohort}"
     if analysis.source.name != "DataFrame":
         subtitle += f" · {analysis.source.name}"
     return Document(title, subtitle, sections, "Simulated data" * analysis.settings.simulated)

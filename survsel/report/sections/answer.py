@@ -3,13 +3,25 @@
 from collections.abc import Iterator
 from functools import partial
 
-from survsel.data.findings import counted
+from survsel.data.findings import Finding, counted
 from survsel.report import text
 from survsel.report.blocks import Block, Figure, Headline, Notice, Paragraph
 from survsel.report.wording import Wording
 
 _MOST_FINDINGS = 4
 _MOST_NAMED = 10
+_GRAVE = {"few_events", "repeated_rows", "other_outcomes", "separation", "informative_missing"}
+# These change nothing in the answer, or the first page says them in its own words.
+_HOUSEKEEPING = {
+    "constant",
+    "empty",
+    "identifier",
+    "merged_spellings",
+    "missing",
+    "rows_left_out",
+    "skipped_rows",
+    "unit_in_cells",
+}
 
 
 def section(wording: Wording) -> Iterator[Block]:
@@ -36,6 +48,7 @@ def section(wording: Wording) -> Iterator[Block]:
 
 def blocks(wording: Wording) -> Iterator[Block]:
     yield Headline(list(_numbers(wording)))
+    yield from _forced(wording)
     yield _selection(wording)
     if wording.selects and wording.analysis.stability:
         yield from _stability(wording)
@@ -70,17 +83,32 @@ def _numbers(wording: Wording) -> Iterator[tuple[str, str]]:
         yield text.fixed(score.apparent), f"{wording.main_measure}, not validated"
 
 
+def _forced(wording: Wording) -> Iterator[Paragraph]:
+    """What --always keeps is often the point of the study, so its effect is spelled out."""
+    forced = [feature for feature in wording.analysis.features.values() if feature.always]
+    effects = []
+    for feature in [f for f in forced if len(f.terms) == 1][:4]:
+        term, found = feature.terms[0], feature.terms[0].effect
+        cell = partial(wording.effect_cell, step=wording.step(feature.variable))
+        size = cell(term.coefficient).text
+        if found and found.estimate is not None:
+            size += f"; debiased, {cell(found.estimate, found.low, found.high).text}"
+        effects.append(f"For {wording.contrast(feature.variable)}, the {wording.effect} is {size}.")
+    if forced:
+        names = wording.labels([feature.variable.name for feature in forced])
+        yield Paragraph(" ".join(effects), f"Kept in the model by choice: {names}.")
+
+
 def _selection(wording: Wording) -> Paragraph:
     analysis, chosen = wording.analysis, _chosen(wording)
     forced = [name for name in analysis.selected if name not in chosen]
-    kept = f" Kept in the model by choice: {wording.labels(forced)}." if forced else ""
     candidates = counted(len(analysis.features) - len(forced), "candidate")
     if not chosen:
         return Paragraph(
             f"At the penalty used, the {wording.penalty} kept none of the {candidates} as a "
             f"predictor of {wording.outcome}. This does not show that none matters: the cohort "
-            f"may be too small to tell.{kept}",
-            "No feature was selected.",
+            f"may be too small to tell.",
+            f"No {'other ' * bool(forced)}feature was selected.",
         )
     if wording.selects:
         lead = (
@@ -109,7 +137,7 @@ def _selection(wording: Wording) -> Paragraph:
         )
         if names
     ]
-    return Paragraph(" ".join(sentences) + kept, lead)
+    return Paragraph(" ".join(sentences), lead)
 
 
 def _stability(wording: Wording) -> Iterator[Paragraph]:
@@ -162,7 +190,9 @@ def _meaning(wording: Wording, value: float) -> str:
 
 
 def _performance(wording: Wording) -> Paragraph:
-    analysis, name = wording.analysis, wording.main_measure
+    analysis = wording.analysis
+    names = {"binomial": "the AUC", "poisson": "the deviance explained"}
+    name = names.get(analysis.family, wording.main_measure)
     score, external = analysis.performance.main, analysis.external
     apparent = text.number(score.apparent, text.fixed).text
     tested = ""
@@ -172,7 +202,8 @@ def _performance(wording: Wording) -> Paragraph:
         tested = f" In the {counted(external.n, 'patient')} {where}, it was {value}."
     if not text.known(score.validated):
         return Paragraph(
-            f"{name} is {apparent} on the patients that the model was fitted to, which flatters "
+            f"{text.capital(name)} is {apparent} on the patients that the model was fitted to, "
+            "which flatters "
             f"it.{tested}",
             "Prediction was not validated."
             if not tested
@@ -185,12 +216,13 @@ def _performance(wording: Wording) -> Paragraph:
     flattered = f"On the patients that it was fitted to, the figure is {apparent}.{tested}"
     if (score.low if text.known(score.low) else score.validated) <= chance:
         return Paragraph(
-            f"Validated {name} is {value}, and {chance:g} means no predictive value. {flattered}",
+            f"When validated, {name} is {value}, and {chance:g} means no predictive value. "
+            f"{flattered}",
             "The model was not shown to predict better than chance.",
         )
     return Paragraph(
         f"{_meaning(wording, score.validated)} {flattered}",
-        f"For new patients like these, expect {name} of {value}.",
+        f"For new patients like these, {name} should be about {value}.",
     )
 
 
@@ -206,16 +238,25 @@ def _cautions(wording: Wording) -> Iterator[str]:
             f"{'was' if left_out == 1 else 'were'} left out "
             f"({'; '.join(analysis.counts.left_out)})."
         )
-    # A finding about the whole cohort or about a selected feature bears most on the answer.
-    selected = set(analysis.selected)
-    findings = sorted(
-        analysis.findings, key=lambda f: bool(f.columns) and selected.isdisjoint(f.columns)
-    )
-    yield from (finding.message for finding in findings[:_MOST_FINDINGS])
-    if len(findings) > _MOST_FINDINGS:
-        more = counted(len(findings) - _MOST_FINDINGS, "more finding")
-        yield f"The report has {more}, under “Patients and data”."
+    yield from _findings(wording)
     yield (
         "These are associations, not causes. A treatment's coefficient reflects who was given "
         "it, and is not its effect."
     )
+
+
+def _findings(wording: Wording) -> Iterator[str]:
+    """The findings that bear on the answer: about the whole cohort, or about a selected feature."""
+    analysis = wording.analysis
+    selected, bearing = set(analysis.selected), dict[str, Finding]()
+    for finding in analysis.findings:
+        about = {column for column in finding.columns if column in analysis.features}
+        if finding.kind not in _HOUSEKEEPING and (not about or about & selected):
+            bearing.setdefault(finding.kind, finding)  # the first of a kind speaks for the rest
+    shown = sorted(bearing.values(), key=lambda f: f.kind not in _GRAVE)[:_MOST_FINDINGS]
+    yield from (finding.message for finding in shown)
+    shares = {name: analysis.features[name].missing / analysis.n for name in analysis.selected}
+    if gaps := [f"{wording.label(n)} ({text.percent(s)})" for n, s in shares.items() if s >= 0.05]:
+        yield f"Missing values were filled in for {text.listed(gaps, 5)}."
+    if others := len(analysis.findings) - len(shown):
+        yield f"The report has {counted(others, 'other finding')}, under “Patients and data”."

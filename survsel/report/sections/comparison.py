@@ -31,7 +31,7 @@ def _methods(wording: Wording) -> Iterator[Block]:
         yield Paragraph(
             "Each method was built and judged on the same folds. "
             + (
-                f"Clearly better than this report's model: {text.listed(better)}."
+                f"Clearly better than this report's model: {'; '.join(better)}."
                 if better
                 else "None predicted clearly better than this report's model."
             )
@@ -72,7 +72,8 @@ def _cells(wording: Wording, table: EffectTable) -> dict[str, Cell]:
     """Each column's effect."""
     cells: dict[str, Cell] = {e.reference: "reference" for e in table.effects if e.reference}
     for effect in table.effects:
-        cell = wording.effect_cell(effect.estimate, effect.low, effect.high)
+        step = wording.step(wording.owners[effect.column][0])
+        cell = wording.effect_cell(effect.estimate, effect.low, effect.high, step)
         cells.setdefault(effect.column, "not estimable" if effect.estimate is None else cell)
     return cells
 

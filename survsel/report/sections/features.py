@@ -26,6 +26,7 @@ def section(wording: Wording) -> Iterator[Block]:
         yield Paragraph(
             "The penalty pulls each effect towards none. That makes for better predictions, and "
             "understates the effects themselves. "
+            * bool(analysis.lambda_ and analysis.tuning.gamma)
             + (analysis.inference.description if analysis.inference else "")
             + analysis.omitted.get("inference", "")
         )
@@ -70,12 +71,21 @@ def _frequency(feature: Feature) -> Cell:
     return text.number(feature.frequency, lambda share: text.percent(share) + suffix)
 
 
+def _reference(feature: Feature) -> Term | None:
+    """The level that a category's debiased effects are compared with."""
+    named = {term.effect.reference for term in feature.terms if term.effect}
+    return next((term for term in feature.terms if term.column in named), None)
+
+
 def _debiased(wording: Wording, feature: Feature, term: Term) -> Cell:
-    if any(t.effect and t.effect.reference == term.column for t in feature.terms):
+    if term is _reference(feature):
         return "reference"
     if term.effect is None:
         return text.ABSENT
-    return wording.effect_cell(term.effect.estimate, term.effect.low, term.effect.high)
+    found = term.effect
+    return wording.effect_cell(
+        found.estimate, found.low, found.high, wording.step(feature.variable)
+    )
 
 
 def _table(wording: Wording, name: str, title: str, features: Sequence[Feature]) -> Table:
@@ -94,8 +104,18 @@ def _table(wording: Wording, name: str, title: str, features: Sequence[Feature])
     def effects(term: Term) -> list[Cell]:
         if not term.coefficient:
             return ["", text.number(None), text.number(None)]
-        sizes = (wording.effect_cell(size) for size in (term.coefficient, term.per_sd))
+        step = wording.step(wording.owners[term.column][0])
+        sizes = (wording.effect_cell(size) for size in (term.coefficient * step, term.per_sd))
         return [wording.direction(term.coefficient), *sizes]
+
+    def level_effects(feature: Feature, term: Term) -> list[Cell]:
+        """Beside debiased effects, against their reference too, or the two would seem to differ."""
+        if not feature.selected or (reference := _reference(feature)) is None:
+            return effects(term)
+        if term is reference:
+            return ["", "reference", ""]
+        gap = term.coefficient - reference.coefficient
+        return [wording.direction(gap), wording.effect_cell(gap), ""]
 
     rows: list[list[Cell]] = []
     for feature in features:
@@ -108,13 +128,19 @@ def _table(wording: Wording, name: str, title: str, features: Sequence[Feature])
         label = wording.label(variable.name)
         rows.append([label, "", "", "", frequency, "", p])
         rows += [
-            [Level(level, label), *effects(term), "", _debiased(wording, feature, term), ""]
+            [
+                Level(level, label),
+                *level_effects(feature, term),
+                "",
+                _debiased(wording, feature, term),
+                "",
+            ]
             for level, term in zip(variable.levels, terms, strict=True)
         ]
 
     notes = [f"Penalized {wording.effect}s, each adjusted for the rest of the model."]
-    if any(len(feature.terms) > 1 for feature in features):
-        notes.append("A level is compared with the levels that have a dash.")
+    if any(len(f.terms) > 1 and f.selected and _reference(f) is None for f in features):
+        notes.append("A level's effect is against a level whose coefficient is zero (a dash).")
     if any(feature.variable.log for feature in features):
         notes.append("A log unit is a 2.72-fold rise.")
     if columns["Selected in"]:
@@ -125,6 +151,11 @@ def _table(wording: Wording, name: str, title: str, features: Sequence[Feature])
     rows = [[cell for cell, keep in zip(row, shown, strict=True) if keep] for row in rows]
     header = [heading for heading, keep in columns.items() if keep]
     return Table(name, title, header, rows, " ".join(notes), prose=(0, 1))
+
+
+def _sampled_share(share: float) -> str:
+    """A finite number of draws never shows certainty."""
+    return text.percent(min(max(share, 1e-6), 1 - 1e-6))
 
 
 def _posterior(wording: Wording) -> Iterator[Block]:
@@ -150,11 +181,12 @@ def _posterior(wording: Wording) -> Iterator[Block]:
             wording.column(posterior.names[j]),
             wording.effect_cell(posterior.mode[j]),
             wording.effect_cell(posterior.median[j], posterior.low[j], posterior.high[j]),
-            text.number(posterior.probability_positive[j], text.percent),
+            text.number(posterior.probability_positive[j], _sampled_share),
             text.number(posterior.r_hat[j], partial(text.fixed, decimals=3)),
             text.number(posterior.ess[j], text.whole),
         ]
         for j in order
+        if text.known(posterior.ess[j])  # the others were held at zero, and not sampled
     ]
     header = [
         "Feature",
@@ -169,6 +201,11 @@ def _posterior(wording: Wording) -> Iterator[Block]:
         f"{text.capital(wording.effect)}s per unit, from {chains} chains of {draws:,} draws "
         f"({posterior.sampler}). An R-hat near 1 means that the chains agree."
     )
+    if any(len(feature.terms) > 1 for feature in analysis.features.values()):
+        note += (
+            " Only the prior fixes where a category's levels lie together, so their intervals "
+            "are wide."
+        )
     yield Table("posterior", "The posterior beside the penalized fit", header, rows, note)
     caption = "Medians and 95% credible intervals per SD. Crosses are the penalized estimates."
     yield Figure("posterior", "The posterior", caption, partial(figures.posterior, analysis))

@@ -109,9 +109,9 @@ def _model(wording: Wording, cite: References) -> Iterator[str]:
             else "was the largest within one standard error of the minimum of"
         )
         repeats = f", averaged over {tuning.repeats} repeats" if tuning.repeats > 1 else ""
-        loss = "mean squared error" if analysis.family == "gaussian" else "deviance"
         yield (
-            f"The penalty ({value}, on the scale of glmnet {cite('glmnet')}) {rule} the {loss} in "
+            f"The penalty ({value}, on the scale of glmnet {cite('glmnet')}) {rule} the "
+            f"{wording.loss} in "
             f"{tuning.folds}-fold cross-validation{repeats}."
         )
     if settings.max_features:
@@ -193,7 +193,7 @@ def reproduction(wording: Wording) -> Iterator[Block]:
     analysis, source = wording.analysis, wording.analysis.source
     from_file = source.name != "DataFrame"
     yield Paragraph(
-        "Run survsel run study.toml beside this report, or this command beside the data"
+        "Use the command “survsel run study.toml” beside this report, or this one beside the data"
         + ("." if from_file else ", after saving the DataFrame as data.csv.")
     )
     yield Code(studyfile.command(analysis.settings, source.name if from_file else None))

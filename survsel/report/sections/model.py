@@ -27,7 +27,7 @@ def section(wording: Wording) -> Iterator[Block]:
         yield Paragraph(
             "Multiply each of a patient's values by its coefficient, counting yes or a matching "
             "level as 1, and add them up to get the linear predictor, LP. model.json holds the "
-            "model at full precision, for survsel predict."
+            "model at full precision, for the command “survsel predict”."
         )
     else:
         yield Paragraph("With no feature in the model, every patient gets the same prediction.")
@@ -59,6 +59,10 @@ def _equations(wording: Wording) -> Iterator[str]:
             "gaussian": "prediction = LP",
             "poisson": "expected count = exp(LP)" + (f" × {exposure}" if exposure else ""),
         }[model.family]
+        return
+
+    if not model.variables and risk.kind != "cause-specific":
+        yield "risk by time t = 1 − S0(t)"
         return
 
     def relative(name: str, centre: float) -> str:
@@ -121,7 +125,7 @@ def _nomogram(wording: Wording) -> Iterator[Block]:
         "them, find the sum on “Total points”, and read the prediction below it."
     )
     if built.outcomes[0].name == "relative_hazard":
-        caption += " This model's absolute risk needs more than one total: use the calculator."
+        caption += " For absolute risk, which this model's total does not fix, use the calculator."
     yield Figure("nomogram", "Nomogram", caption, partial(figures.nomogram, analysis))
     rows = [
         [scale.label, "; ".join(f"{t.label} → {text.fixed(t.points, 1)}" for t in scale.ticks)]

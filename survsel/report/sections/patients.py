@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -73,13 +74,13 @@ def _missing(wording: Wording) -> str:
     )
 
 
-def _summary(variable: Variable, row: Row, cell: tuple[float, ...] | None) -> str:
-    if cell is None:
-        return text.ABSENT
+def _summaries(variable: Variable, row: Row) -> list[str]:
     if row.kind == "count":
-        return f"{text.whole(cell[0])} ({text.percent(cell[1] / 100)})"
-    median, lower, upper = (shown_value(variable, value) for value in cell)
-    return f"{median} ({lower} to {upper})"
+        counts = (c and f"{text.whole(c[0])} ({text.percent(c[1] / 100)})" for c in row.cells)
+        return [count or text.ABSENT for count in counts]
+    values = [value for cell in row.cells for value in cell or ()]
+    form = partial(shown_value, variable) if variable.date else text.aligned(values)
+    return ["{} ({} to {})".format(*map(form, c)) if c else text.ABSENT for c in row.cells]
 
 
 def _table_one(wording: Wording) -> Table:
@@ -98,7 +99,7 @@ def _table_one(wording: Wording) -> Table:
         variable, label = analysis.features[name].variable, wording.with_unit(name)
         for index, row in enumerate(by_variable[name]):
             missing = text.number(row.missing, text.whole)
-            cells = [_summary(variable, row, cell) for cell in row.cells]
+            cells = _summaries(variable, row)
             smd = text.number(row.smd, text.fixed)
             if row.level is None:
                 rows.append([label, *cells, missing, smd])

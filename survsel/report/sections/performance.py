@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from survsel.data.findings import counted
 from survsel.report import figures, text
 from survsel.report.blocks import Block, Cell, Figure, Items, Paragraph, Table
+from survsel.report.figures.performance import MOST_HORIZONS
 from survsel.report.sections.patients import left_out
 from survsel.report.sections.selection import failures
 from survsel.report.wording import Wording
@@ -85,6 +86,8 @@ def internal(wording: Wording) -> Iterator[Block]:
         ["Measure", "Apparent", "Validated (95% CI)"],
         "Apparent and validated performance",
     )
+    if not text.known(performance.main.low):
+        header[2] = "Validated"
     if performance.method is None:
         header, rows, title = header[:2], [row[:2] for row in rows], "Apparent performance"
     note = _note(wording, performance.scores, performance.curves)
@@ -117,7 +120,7 @@ def external(wording: Wording) -> Iterator[Block]:
     yield from _omissions(test.omitted)
 
 
-def _figures(wording: Wording, curves: Curves, external: bool) -> Iterator[Figure]:
+def _figures(wording: Wording, curves: Curves, external: bool) -> Iterator[Block]:
     analysis = wording.analysis
     where = "in the test patients" if external else "cross-validated"
 
@@ -125,6 +128,8 @@ def _figures(wording: Wording, curves: Curves, external: bool) -> Iterator[Figur
         draw = partial(getattr(figures, name), analysis, external=external)
         return Figure("external_" * external + name, f"{title}, {where}", caption, draw)
 
+    if len(curves.calibration) > MOST_HORIZONS:
+        yield Paragraph(f"The curves are drawn at {MOST_HORIZONS} of the horizons.")
     if curves.roc:
         title = "Time-dependent ROC" if analysis.family == "cox" else "ROC curve"
         yield figure(
@@ -145,8 +150,7 @@ def _figures(wording: Wording, curves: Curves, external: bool) -> Iterator[Figur
         events = [f"{g.label.lower()} {g.events:,} in {g.size:,}" for g in groups.groups]
         caption = f"Bands are 95% intervals. Events: {', '.join(events)}."
         if groups.p_value is not None:
-            p = text.p_value(groups.p_value)
-            caption += f" Log-rank p {p[0] + ' ' + p[1:] if p[0] in '<>' else '= ' + p}."
+            caption += f" Log-rank {text.p_equals(groups.p_value)}."
         yield figure("risk_groups", f"{title} by predicted risk", caption)
 
 
@@ -186,8 +190,8 @@ def assumptions(wording: Wording) -> Iterator[Block]:
     )
     if checked.global_p_value is not None:
         note += (
-            " Proportional hazards for all features at once: p "
-            f"{text.p_value(checked.global_p_value)}."
+            " Proportional hazards for all features at once: "
+            f"{text.p_equals(checked.global_p_value)}."
         )
     header = ["Feature", *(f"{name}, p" for name in tests)]
     yield Table("assumptions", "Tests of the model's assumptions", header, rows, note)

@@ -86,11 +86,17 @@ def _readings(wording: Wording) -> Iterator[Block]:
         return
     if prior := explanation.prior:
         form = text.ratio if wording.ratios else text.significant
-        kind = {"laplace": "Laplace"}.get(prior.kind, prior.kind)
+        remark = {
+            "relaxed": "That applies to the selection: the relaxed effects are shrunk less.",
+            "adaptive": "That is for a feature of average weight: strong ones are allowed more.",
+        }.get(
+            analysis.settings.penalty,
+            "If you expect larger effects than that, the model understates them.",
+        )
+        kind = {"laplace": "a Laplace", "normal": "a normal"}.get(prior.kind, "an elastic-net")
         yield Paragraph(
             f"This λ amounts to believing beforehand that 95% of {wording.effect}s per SD lie "
-            f"between {form(prior.low)} and {form(prior.high)} (a {kind} prior). If you expect "
-            "larger effects than that, the model understates them.",
+            f"between {form(prior.low)} and {form(prior.high)} ({kind} prior). {remark}",
             "What the penalty assumes.",
         )
     if not explanation.threshold:
@@ -120,6 +126,8 @@ def stability(wording: Wording) -> Iterator[Block]:
             f" Nogueira's stability index is {value}, where 1 is always the same list and 0 is "
             "chance."
         )
+        if found.mean_size > 0.75 * len(analysis.features):
+            words += " It says little when, as here, most candidates are selected."
     yield Paragraph(words)
     yield from failures(found.resamples, "half-sample")
     caption = "The features that were selected most often. Filled circles are in the final model."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from survsel.report.blocks import Block, Paragraph, Table
+from survsel.report.text import known
 from survsel.report.wording import Wording
 
 _AUTHORS = (
@@ -29,7 +30,7 @@ _AUTHORS = (
 
 def section(wording: Wording) -> Iterator[Block]:
     analysis = wording.analysis
-    validated = analysis.performance.method is not None or analysis.external is not None
+    internal = known(analysis.performance.main.low)
     patients, methods, model = "Patients and data", "Methods, for your paper", "The full model"
     covered = [
         ("11", "Missing data and their handling", patients),
@@ -43,11 +44,11 @@ def section(wording: Wording) -> Iterator[Block]:
     ]
     remaining = list(_AUTHORS)
     performance = ("23a", "Performance with confidence intervals")
-    if validated:
-        where = "How well it predicts" if analysis.performance.method else "On other patients"
+    if internal or analysis.external:
+        where = "How well it predicts" if internal else "On other patients"
         covered.append((*performance, where))
     else:
-        remaining.insert(-1, (performance[0], performance[1] + ": this run did not validate"))
+        remaining.insert(-1, (performance[0], performance[1] + ": this run gave none"))
     yield Paragraph(
         "Journals ask for this checklist with a prediction model (Collins GS, Moons KGM, Dhiman P, "
         "et al. TRIPOD+AI statement. BMJ 2024;385:e078378). The topics are abridged here."

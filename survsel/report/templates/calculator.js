@@ -2,7 +2,7 @@
 // Text from the study reaches the page only through textContent, never as markup.
 (() => {
   const root = document.getElementById("calculator");
-  const model = JSON.parse(document.getElementById("model").textContent);
+  const model = JSON.parse(document.getElementById("calculator-model").textContent);
   const form = root.querySelector("form");
   const DAY = 86400000;
 

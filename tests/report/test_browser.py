@@ -1,0 +1,149 @@
+"""The page in a real headless Chromium, opened as a local file."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from survsel.report import html
+from tests.report import examples
+
+webdriver = pytest.importorskip("selenium.webdriver", reason="selenium is not installed")
+
+ENTER = """
+for (const [name, value] of Object.entries(arguments[0])) {
+  const control = document.querySelector(`[data-field="${name}"]`);
+  if (control.options) control.selectedIndex = value; else control.value = value;
+  control.dispatchEvent(new Event("input", {bubbles: true}));
+}
+const tiles = [...document.querySelectorAll("#calculator output div")];
+return Object.fromEntries(tiles.map(tile => [tile.dataset.name, tile.dataset.value]));
+"""
+OVERFLOWING = """
+const edge = document.documentElement.clientWidth + 1;
+return [...document.querySelectorAll("main *")]
+  .filter(e => !e.closest("thead") && e.getBoundingClientRect().right > edge)
+  .map(e => e.outerHTML.slice(0, 80));
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    binary, driver = (
+        next(filter(None, map(shutil.which, names)), None),
+        shutil.which("chromedriver"),
+    )
+    if not (binary and driver):
+        pytest.skip("needs Chromium and chromedriver on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = binary
+    # Containers allow neither Chromium's sandbox nor much shared memory.
+    for flag in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage"):
+        options.add_argument(flag)
+    # No name resolves, so even a faulty page could reach nothing; the attempt is still logged.
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome
+
+
+@pytest.fixture(scope="module")
+def visit(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pages")
+
+    def open_report(kind):
+        page = folder / f"{kind}.html"
+        if not page.exists():
+            page.write_text(html.render(examples.result(kind)), encoding="utf-8")
+        browser.get("about:blank")
+        browser.get_log("performance")
+        browser.get(page.as_uri())
+        return page
+
+    return open_report
+
+
+def requested(browser):
+    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+    urls = [e["params"]["request"]["url"] for e in events if e["method"].endswith("WillBeSent")]
+    return [url for url in urls if not url.startswith(("data:", "chrome:"))]
+
+
+def remarks(browser):
+    return browser.find_element("css selector", ".remarks").text
+
+
+@pytest.mark.parametrize("kind", ["cox", "gaussian", "empty", "awkward"])
+def test_the_page_loads_without_an_error_or_a_request(browser, visit, kind):
+    page = visit(kind)
+    assert browser.get_log("browser") == []
+    assert requested(browser) == [page.as_uri()]
+    widths = browser.execute_script("return [...document.images].map(i => i.naturalWidth)")
+    assert len(widths) > 3
+    assert all(widths)
+
+
+@pytest.mark.parametrize("kind", ["cox", "awkward"])
+@pytest.mark.parametrize("width", [360, 720, 1280])
+def test_nothing_runs_off_the_screen(browser, visit, kind, width):
+    metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    visit(kind)
+    assert browser.execute_script(OVERFLOWING) == []
+
+
+@pytest.mark.parametrize("kind", [kind for kind in examples.SETTINGS if kind != "empty"])
+def test_the_calculator_equals_predict(browser, visit, kind):
+    visit(kind)
+    model, frame = examples.result(kind).model, examples.table(kind)
+    rows = pd.concat([frame.head(4), frame[frame.isna().any(axis=1)].head(4)])
+    page = json.loads(browser.find_element("id", "calculator-model").get_attribute("text"))
+    strata = [stratum["label"] for stratum in page.get("strata", [])]
+    for i in range(len(rows)):
+        row, entries = rows.iloc[i], {}
+        for j, variable in enumerate(model.design.variables):
+            value, levels = row[variable.name], variable.levels
+            if pd.isna(value):
+                entries[str(j)] = 0 if levels else ""
+            else:
+                entries[str(j)] = levels.index(value) + 1 if levels else float(value)
+        if kind == "poisson":
+            entries["exposure"] = float(row.years)
+        if kind == "strata":
+            entries["stratum"] = next(k for k, label in enumerate(strata) if row.site in label)
+        for k, time in enumerate(page.get("times", [None])[:4]):
+            shown = browser.execute_script(ENTER, entries | ({"time": k} if time else {}))
+            expected = model.predict(rows.iloc[[i]], time).select_dtypes(float).iloc[0]
+            expected.index = [name.removesuffix(f"_{time or 0:g}") for name in expected.index]
+            assert set(shown) == set(expected.index)
+            found = [float(shown[name]) for name in expected.index]
+            np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+    assert browser.get_log("browser") == []
+
+
+def test_the_calculator_marks_what_it_cannot_trust(browser, visit):
+    visit("cox")
+    variables = examples.result("cox").model.variables
+    age, lactate = (
+        browser.find_element("css selector", f'[data-field="{variables.index(name)}"]')
+        for name in ("age", "lactate")
+    )
+    age.send_keys("600")
+    assert "age is outside this cohort's range" in remarks(browser)
+    assert "typical value: lactate" in remarks(browser)
+    lactate.send_keys("0")
+    assert remarks(browser) == "lactate must be above 0."
+    assert browser.find_element("css selector", "output").text == ""
+
+
+def test_names_stay_text(browser, visit):
+    visit("awkward")
+    assert len(browser.find_elements("tag name", "script")) == 2
+    assert browser.title.startswith("</title><img src=x")
+    for place in ("table-selected", "calculator"):
+        shown = browser.find_element("id", place).get_attribute("innerText")
+        for name in [*examples.AWKWARD.values(), "</script><b>三期</b>"]:
+            assert name in shown

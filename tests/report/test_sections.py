@@ -1,0 +1,166 @@
+import math
+import re
+from dataclasses import replace
+
+import pytest
+
+import survsel
+from survsel.report import blocks, html, terminal, text
+from survsel.report.sections import compose
+from tests.report import examples
+
+
+def prose(result, section):
+    (found,) = (s for s in compose(result).sections if s.name == section)
+    return " ".join(f"{b.lead} {b.text}" for b in found.blocks if isinstance(b, blocks.Paragraph))
+
+
+def table(result, name):
+    (found,) = (t for t in compose(result).every(blocks.Table) if t.name == name)
+    return found
+
+
+@pytest.mark.parametrize("kind", examples.SETTINGS)
+def test_every_kind_of_study_gives_a_well_formed_report(kind):
+    document = compose(examples.result(kind))
+    tables = list(document.every(blocks.Table))
+    assert (tables[0].number, tables[0].name) == (1, "characteristics")
+    assert len({t.name for t in tables}) == len(tables)
+    assert all(t.rows and {len(row) for row in t.rows} == {len(t.header)} for t in tables)
+    words = [p.text for p in document.every(blocks.Paragraph)]
+    words += [blocks.cell_text(cell) for t in tables for row in t.rows for cell in row]
+    assert [w for w in words if re.search(r"\b(nan|None(?! predicted)|inf)\b", w)] == []
+
+
+def test_the_answer_gives_each_direction():
+    answer = prose(examples.result("cox"), "answer")
+    higher, lower = (
+        re.search(f"A {way} risk went with (.*?)\\.", answer)[1] for way in ("higher", "lower")
+    )
+    assert all(name in higher for name in ("higher age", "higher lactate", "ventilated"))
+    assert all(name in lower for name in ("higher dose", "sex (Male)"))
+
+
+def test_an_empty_selection_is_said_plainly():
+    answer = prose(examples.result("empty"), "answer")
+    assert answer.startswith("No feature was selected.")
+    assert "not shown to predict better than chance" in answer
+
+
+def test_an_unstable_selection_is_said_plainly():
+    result = examples.result("cox")
+    unstable = replace(result, stability=replace(result.stability, stable=()))
+    assert "The selection is not stable." in prose(unstable, "answer")
+    assert "not stable" not in prose(result, "answer")
+
+
+def test_effects_are_ratios_except_for_a_linear_model():
+    for kind, name, form in (("binomial", "Odds ratio", math.exp), ("gaussian", "Slope", float)):
+        result = examples.result(kind)
+        selected = table(result, "selected")
+        row = dict(
+            zip(selected.header, next(r for r in selected.rows if r[0] == "age"), strict=True)
+        )
+        (term,) = result.features["age"].terms
+        assert row[f"{name} per unit"].value == pytest.approx(form(term.coefficient))
+        assert row[f"{name} per SD"].value == pytest.approx(form(term.coefficient * term.sd))
+        limits = form(term.effect.low), form(term.effect.high)
+        assert row["Debiased, per unit (95% CI)"].interval == pytest.approx(limits)
+
+
+def test_the_printed_model_reproduces_a_prediction():
+    result, patient = examples.result("ridge"), examples.table("ridge").dropna().head(1)
+
+    def printed(words):
+        return float(words.replace("−", "-").replace(" ", ""))
+
+    eta, values = 0.0, patient.iloc[0]
+    for term, coefficient, _ in table(result, "model").rows:
+        name, _, level = term.partition(": ")
+        value = values[name] == (level or "yes") if isinstance(values[name], str) else values[name]
+        eta += printed(coefficient.text) * value
+    equations = next(compose(result).every(blocks.Code)).text
+    relative = math.exp(eta + printed(re.search(r"r = exp\(LP (.*)\)", equations)[1]))
+    time, _, survival = table(result, "baseline").rows[1]
+    expected = result.model.predict(patient, time.value)[f"risk_{time.value:g}"].iloc[0]
+    assert 1 - printed(survival.text) ** relative == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "said", "unsaid"),
+    [
+        ("cox", ["5 complementary pairs", "nested 10-fold", "set aside", "Breslow"], ["Bayesian"]),
+        ("strata", ["own baseline", "Efron", "Only apparent"], ["half-samples", "nested"]),
+        ("fine-gray", ["subdistribution"], ["censored"]),
+        ("poisson", ["years was the offset"], ["ties"]),
+        ("gaussian", ["Bayesian lasso", "mean squared error"], ["net benefit"]),
+        ("ridge", ["ridge penalty"], ["lasso penalty"]),
+    ],
+)
+def test_the_methods_say_what_was_run_and_nothing_else(kind, said, unsaid):
+    result = examples.result(kind)
+    methods = prose(result, "methods")
+    assert [words for words in said if words not in methods] == []
+    assert [words for words in unsaid if words in methods] == []
+    (references,) = (items for items in compose(result).every(blocks.Items) if items.numbered)
+    marks = re.findall(r"\d+", " ".join(re.findall(r"\[[\d, ]+\]", methods)))
+    assert list(dict.fromkeys(map(int, marks))) == list(range(1, len(references.items) + 1))
+
+
+def test_tripod_claims_validation_only_where_there_was_some():
+    for kind, where in (("cox", "tripod_covered"), ("ridge", "tripod_authors")):
+        assert "23a" in [row[0] for row in table(examples.result(kind), where).rows]
+
+
+def test_labels_units_and_the_simulated_mark_reach_every_display():
+    result = examples.result("ridge")
+    names = {"labels": {"dose": "Antidote"}, "units": {"dose": "mg"}, "simulated": True}
+    result = replace(result, settings=replace(result.settings, **names))
+    for shown in (str(result), result._repr_html_()):
+        assert "Antidote, per 1 mg" in shown
+        assert "These data are simulated" in shown
+    document = compose(result)
+    marks = {figure.picture.figure.get_supxlabel() for figure in document.every(blocks.Figure)}
+    assert marks == {document.banner} == {"Simulated data"}
+
+
+def test_a_ratio_is_given_for_a_step_that_shows_it():
+    frame = examples.table("ridge")
+    plain = examples.result("ridge")
+    scaled = survsel.select(frame.assign(dose=frame.dose * 1e4), **examples.SETTINGS["ridge"])
+    rows = {row[0]: row for row in table(scaled, "selected").rows}
+    expected = math.exp(10 * plain.coefficients["dose"])
+    assert rows["dose, per 100,000 units"][2].value == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_forced_features_effect_leads_the_answer():
+    settings = examples.SURVIVAL | {"always": "ventilated", "lambda_": 10, "quick": True}
+    result = survsel.select(examples.table("ridge"), **settings)
+    answer = prose(result, "answer")
+    assert answer.startswith("Kept in the model by choice: ventilated.")
+    assert f"hazard ratio is {math.exp(result.coefficients['ventilated']):.2f}" in answer
+    assert "No other feature was selected." in answer
+
+
+def test_levels_share_the_debiased_effects_reference():
+    result = examples.result("ridge")
+    rows = table(result, "selected").rows
+    levels = {row[0].text: row for row in rows if isinstance(row[0], blocks.Level)}
+    assert levels["I"][2] == levels["I"][4] == "reference"
+    gap = result.coefficients["stage=III"] - result.coefficients["stage=I"]
+    assert levels["III"][2].value == pytest.approx(math.exp(gap))
+
+
+@pytest.mark.parametrize("width", [60, 80, 110])
+def test_the_terminal_summary_fits_and_holds_no_escape_code(width):
+    summary = terminal.summary(examples.result("awkward"), width)
+    assert max(map(text.width, summary.splitlines())) <= width
+    assert "\x1b" not in summary
+    assert "[bold]" in summary
+
+
+def test_the_notebook_display_escapes_names():
+    fragment = html.fragment(examples.result("awkward"))
+    assert "&lt;script&gt;alert(1)" in fragment
+    assert "<script" not in fragment
+    assert "<img" not in fragment
