@@ -70,9 +70,9 @@ def main(out=Path("survsel-results/breast_cancer"), **settings):
         drop=["nodes"],
         title="Breast cancer recurrence or death: Rotterdam, validated on GBSG",
         labels={
-            "event": "Recurrence or death",
-            "meno": "Postmenopausal",
-            "hormon": "Hormonal therapy",
+            "event": "recurrence or death",
+            "meno": "menopause",
+            "hormon": "hormonal therapy",
         },
         units={"years": "years", "age": "years", "size": "mm"},
         **OUTCOME,

@@ -50,7 +50,7 @@ def main(out=Path("survsel-results/hitters")):
     table = pd.read_csv(HERE / "reference.csv", index_col=0)
     table = pd.concat([table, pd.Series(ours, name="survsel")], axis=1)
     out.mkdir(parents=True, exist_ok=True)
-    table.to_csv(out / "published_R_and_survsel.csv")
+    table.to_csv(out / "side_by_side.csv")
     plot(out, path, cv, coef.sort_values())
     return table
 

@@ -21,7 +21,7 @@ def main(out=Path("survsel-results/lymphoma"), **settings):
         event="event",
         horizon=[5],
         title="Survival in diffuse large B-cell lymphoma",
-        labels={"event": "Death"},
+        labels={"event": "death"},
         units={"time": "years"},
         **settings,
     )

@@ -53,7 +53,7 @@ def main(out=Path("survsel-results/pesticide_shandong"), **settings):
     }
     pd.DataFrame(
         {name: {"Published %": a, "These data %": 100 * b} for name, (a, b) in shares.items()}
-    ).T.to_csv(out / "all_methods_against_the_published_abstract.csv")
+    ).T.to_csv(out / "all_cases_against_the_published_abstract.csv")
     return result
 
 

@@ -57,7 +57,7 @@ def test_shandong_matches_the_published_abstract_and_shows_the_leak(run):
     assert (result.n, result.events) == (1768, 770)
     assert "Hospitalised" not in result.features
     assert {"Age", "Education"} <= set(result.stable)
-    assert list(tables["all_methods_against_the_published_abstract"]["These data %"].round()) == [
+    assert list(tables["all_cases_against_the_published_abstract"]["These data %"].round()) == [
         51, 9, 40, 97,
     ]  # fmt: skip
     aucs = tables["the_hospitalised_trap"]["Validated AUC"]
