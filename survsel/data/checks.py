@@ -169,7 +169,7 @@ def _beyond(ascending: np.ndarray, sign: int = 1) -> str | None:
             continue
         # The long tail of a lab value is not an outlier.
         positive = rest[rest > 0]
-        if rest[0] >= 0 and (nearest / rest[-1]) ** 2 < positive[-1] / positive[0]:
+        if rest[0] >= 0 and nearest / rest[-1] < np.sqrt(positive[-1] / positive[0]):
             continue
         return (
             f"{counted(count, 'value')}, {'up' if sign > 0 else 'down'} to {sign * ascending[-1]:g}"

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from survsel.settings import Settings
 
 _TIME = re.compile(
-    r"time|\b(days?|months?|years|weeks|fu|follow ?up|surv\w*|os|pfs|dfs|rfs|stop|duration)\b"
+    r"time|\b(days?|months?|years|weeks|fu|follow ?up|surv\w*|os|pfs|dfs|rfs|t?stop|duration)\b"
     r"|时间|随访|天数"
 )
 _EVENT = re.compile(

@@ -52,7 +52,11 @@ def hints(settings: "Settings") -> list[str]:
 
 def read_response(table: Table, settings: "Settings", like: Outcome | None = None) -> Response:
     """Read the outcome. A validation file is read `like` the training one."""
-    if settings.outcome is None and (settings.time is None or settings.event is None):
+    if settings.time is not None and settings.event is None:
+        raise InputError("--time needs --event, the column that says who had the event.")
+    if settings.event is not None and settings.time is None:
+        raise InputError("--event needs --time. For a yes/no outcome without one, use --outcome.")
+    if settings.outcome is None and settings.time is None:
         raise InputError(
             "Name the outcome: --time and --event for survival, or --outcome for any other. "
             "`survsel inspect` lists the likely columns."
@@ -229,7 +233,8 @@ def _add_follow_up(response: Response, table: Table, settings: "Settings") -> No
     time = response.time = _elapsed(response, table, outcome.time, settings)
     untimed, censored = np.isnan(time), response.y == 0
     for group, who in ((censored, "without"), (response.y == 1, "with")):
-        if group.any() and untimed[group].mean() > 0.9 and untimed[~group].mean() < 0.5:
+        others_timed = 2 * untimed[~group].sum() < (~group).sum()
+        if others_timed and untimed[group].sum() > 0.9 * group.sum():
             raise InputError(
                 f"Column '{outcome.time}' is empty for the patients {who} the event, "
                 f"{rows_where(table, untimed & group)}. Give each patient the end of their "

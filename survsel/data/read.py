@@ -73,7 +73,7 @@ def _read_file(
         )
     with path.open("rb") as file:
         magic = file.read(4)
-    source = Source(path.name, "", 0, 0)
+    source = Source(os.fsencode(path.name).decode(errors="replace"), "", 0, 0)
     # By content where it tells: hospital systems export plain text under the name .xls.
     if magic in _WORKBOOK_MAGIC:
         from survsel.data.workbook import read_workbook

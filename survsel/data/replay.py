@@ -68,14 +68,20 @@ def replay(
                 "or exposure cannot be imputed. Fill it in, or remove those rows."
             )
     numeric = np.array([variable.kind == "number" for variable in schema.variables], dtype=bool)
-    index = source.index if isinstance(source, pd.DataFrame) else pd.Index(table.rows, name="row")
+    if isinstance(source, pd.DataFrame):
+        index, indexed = source.index, [n for n in source.index.names if n not in source.columns]
+    else:
+        index, indexed = (
+            pd.Index(table.rows, name="file row" if "row" in table.cells else "row"),
+            [],
+        )
     return NewRows(
         matrix=design.encode(values),
         imputed=np.isnan(values),
         out_of_range=numeric & ((values < design.low) | (values > design.high)),
         strata=structure.stratum_labels(schema.strata, strata),
         offset=offset,
-        identifiers=pd.DataFrame(_identifiers(table, schema, needed, index.names), index=index),
+        identifiers=pd.DataFrame(_identifiers(table, schema, needed, indexed), index=index),
         source=table.source,
     )
 

@@ -53,6 +53,9 @@ class Table:
         """The column that an option names."""
         if (found := self.find(name)) is not None:
             return found
+        if "," in name and all(map(self.find, parts := name.split(","))):
+            repeated = " ".join(f"{option} '{part.strip()}'" for part in parts)
+            raise InputError(f"{option} takes one column at a time, so repeat it: {repeated}.")
         hint = suggestion(name, self.cells) or f" Its columns are {listing(list(self.cells))}."
         if self.source.header_row is not None and not hint.startswith(" Did"):
             hint += f" If row {self.source.header_row} is not the header, give --header-row"

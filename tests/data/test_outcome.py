@@ -89,7 +89,9 @@ def test_the_family_is_inferred_only_where_it_is_plain():
     assert "--family poisson" in refusal(FRAME, outcome="age")
     assert "--event-value" in refusal(FRAME, outcome="sex")
     assert "negative" in refusal(FRAME, outcome="excess", family="poisson")
-    assert "Name the outcome" in refusal(FRAME, event=None)
+    assert "Name the outcome" in refusal(FRAME, time=None, event=None)
+    assert "--time needs --event" in refusal(FRAME, event=None)
+    assert "--event needs --time" in refusal(FRAME, time=None)
     assert "both --time and --event" in refusal(FRAME, event="time")
 
 

@@ -1,4 +1,6 @@
 import gzip
+import os
+import sys
 import zipfile
 
 import numpy as np
@@ -63,6 +65,12 @@ def test_content_counts_more_than_the_name(tmp_path):
 def test_a_file_that_is_no_table_gets_one_line(tmp_path, content, said):
     (tmp_path / "cohort.xlsx").write_bytes(content)
     assert said in refusal(tmp_path / "cohort.xlsx")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_unicode_can_still_be_written_out(tmp_path):
+    FRAME.to_csv(path := tmp_path / os.fsdecode(b"\xff.csv"), index=False)
+    assert read(path).source.name == "\ufffd.csv"
 
 
 def test_a_wrong_path_suggests_the_nearest_file(tmp_path):

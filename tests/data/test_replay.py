@@ -62,6 +62,11 @@ def test_new_rows_that_the_design_cannot_code_are_refused(new, said):
         replay(DESIGN, new)
 
 
+def test_an_identifier_called_row_is_kept(tmp_path):
+    NEW.assign(row=[11, 12, 13, 14]).to_csv(tmp_path / "new.csv", index=False)
+    assert list(replay(DESIGN, tmp_path / "new.csv").identifiers.row) == ["11", "12", "13", "14"]
+
+
 def test_a_unit_in_the_cells_must_be_the_training_one():
     design = Design.learn(read(FRAME.assign(lactate=FRAME.lactate.astype(str) + " mmol/L")))
     with pytest.raises(InputError, match="in mg/dL, but the model was fitted in mmol/L"):

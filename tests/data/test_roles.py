@@ -132,6 +132,7 @@ def test_options_match_despite_case_and_spaces_and_take_wildcards():
     cohort = read(frame, time="followup", predictors=["LAB*", "s?x"], always="Age", drop="lab_2")
     assert cohort.schema.names == ("age", "Lab [1]", "sex")
     assert "Did you mean 'smoker'" in refusal(FRAME, drop="smokr")
+    assert "--drop 'age' --drop 'sex'" in refusal(FRAME, drop="age,sex")
     assert "matches 'gene*'" in refusal(FRAME, predictors="gene*")
     assert read(FRAME, labels={"AGE": "Age"}).labels == {"age": "Age"}
 
