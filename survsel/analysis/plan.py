@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from survsel.analysis.metrics import Scorer, choose_horizons
 from survsel.analysis.outcome import Outcome
 from survsel.analysis.procedure import Procedure
-from survsel.analysis.resampling import Seed
+from survsel.analysis.resampling import Seed, comparable_pairs
 from survsel.data.cohort import Cohort
 from survsel.errors import InputError
 from survsel.glm.surv import Surv
 from survsel.settings import Settings
 
-OUTER_FOLDS = 10
+_PAIRS_FOR_TEN_FOLDS = 500  # a tenth of the pairs share a fold; with fewer, five folds keep more
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Effort:
     pairs: int
     outer_repeats: int
     bootstrap_samples: int
+    outer_folds: int = 10
 
     @classmethod
     def for_size(cls, rows: int, columns: int) -> "Effort":
@@ -88,6 +89,7 @@ class Plan:
             # Beside a bootstrap, outer folds serve only the curves and the comparisons.
             1 if bootstrap else asked or scaled.outer_repeats,
             (asked or scaled.bootstrap_samples) if bootstrap else 0,
+            10 if comparable_pairs(cohort) >= _PAIRS_FOR_TEN_FOLDS else 5,
         )
         return cls(cohort, procedure, scorer, effort, settings.seed, times)
 

@@ -85,6 +85,20 @@ def informative_patients(cohort: Cohort) -> int:
     return min(having(event), having(~event)) if cohort.family == "binomial" else having(event)
 
 
+def comparable_pairs(cohort: Cohort) -> float:
+    """About how many pairs of patients C or AUC can compare; infinite for other families."""
+    event = cohort.event
+    if event is None:
+        return np.inf
+    if cohort.family == "binomial":
+        return float(event.sum() * (~event).sum())
+    strata = np.zeros(cohort.n, dtype=int) if cohort.strata is None else cohort.strata
+    codes = np.unique(strata, return_inverse=True)[1]
+    others = np.bincount(codes) * cohort.patients / cohort.n - 1
+    # An event meets about half of the others in its stratum while they are still at risk.
+    return float(np.bincount(codes, event) @ others.clip(0) / 2)
+
+
 def describe_informative(cohort: Cohort) -> str:
     """What `informative_patients` counts, as the end of a sentence."""
     return {

@@ -11,7 +11,7 @@ from survsel.analysis.comparison import Rival
 from survsel.analysis.inference import Inference
 from survsel.analysis.metrics import measures
 from survsel.analysis.omissions import Omissions
-from survsel.analysis.plan import OUTER_FOLDS, Plan
+from survsel.analysis.plan import Plan
 from survsel.analysis.procedure import Procedure, Training
 from survsel.analysis.result import (
     Curves,
@@ -138,8 +138,8 @@ def performance(
         )
     if unknown := [score.measure.label for score in scores.values() if score.validated is None]:
         sentence = (
-            f"There is no validated {listing(unknown, quote=False)}: most resamples held too few "
-            "patients with the outcome, or without it, to score."
+            f"There is no validated {listing(unknown, quote=False)}: the resamples held too few "
+            "patients who can be compared."
         )
         omitted["measures"] = f"{omitted.get('measures', '')} {sentence}".strip()
     ids, eta, risk = outer.predictions()
@@ -148,7 +148,7 @@ def performance(
         scores=scores,
         horizons=plan.horizons,
         curves=draw_curves(plan.scorer.outcome, eta, risk, plan.horizons, omitted, ids),
-        folds=OUTER_FOLDS,
+        folds=plan.effort.outer_folds,
         repeats=plan.effort.outer_repeats,
         resamples=tally(outer.results),
         bootstrap=tally(replicates) if replicates else None,

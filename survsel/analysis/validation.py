@@ -12,7 +12,7 @@ from survsel.analysis import comparison, resampling
 from survsel.analysis.calibration import Z_95
 from survsel.analysis.comparison import Rival, Rivals
 from survsel.analysis.metrics import Measure
-from survsel.analysis.plan import OUTER_FOLDS, Plan
+from survsel.analysis.plan import Plan
 from survsel.analysis.prediction import Predictions, Predictor
 from survsel.analysis.procedure import Training
 from survsel.analysis.resampling import Stream
@@ -20,6 +20,7 @@ from survsel.analysis.result import Interval, Score
 from survsel.analysis.workers import Failure, Task
 
 LEAST_DRAWS = 20  # for the quantiles of a bootstrap to mean anything
+_LEAST_PAIRS = 30  # compared within outer folds, over all repeats
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ def fold_tasks(plan: Plan, methods: tuple[str, ...]) -> list[Task]:
     return [
         Task(validate_fold, (repeat, fold, methods), cost)
         for repeat in range(plan.effort.outer_repeats)
-        for fold in range(OUTER_FOLDS)
+        for fold in range(plan.effort.outer_folds)
     ]
 
 
@@ -55,7 +56,9 @@ def bootstrap_tasks(plan: Plan) -> list[Task]:
 
 def validate_fold(plan: Plan, repeat: int, fold: int, methods: tuple[str, ...]) -> Fold:
     cohort, procedure = plan.cohort, plan.procedure
-    ids = resampling.folds(cohort, OUTER_FOLDS, plan.seed(Stream.OUTER_FOLDS, repeat))[0]
+    ids = resampling.folds(cohort, plan.effort.outer_folds, plan.seed(Stream.OUTER_FOLDS, repeat))[
+        0
+    ]
     seed = plan.seed(Stream.OUTER_FIT, repeat, fold)
     training = Training.of(cohort.take(ids != fold))
     fit = procedure.fit(training, seed)
@@ -114,7 +117,14 @@ def over_folds(values: np.ndarray, least_half_width: float = 0.0) -> Interval | 
 
 
 def cross_validated(plan: Plan, measure: Measure, apparent: float, values: np.ndarray) -> Score:
-    interval = over_folds(values**2 if measure.squared else values, _floor(plan, measure))
+    floor = _floor(plan, measure)
+    if _is_rank(measure):
+        # Only patients in the same fold are compared, and small strata leave few such pairs.
+        pairs = resampling.comparable_pairs(plan.cohort) * len(values) / values.shape[1]
+        if pairs < _LEAST_PAIRS:
+            return score(measure, apparent)
+        floor = max(floor, Z_95 / math.sqrt(4 * pairs))
+    interval = over_folds(values**2 if measure.squared else values, floor)
     if interval is None:
         return score(measure, apparent)
     limits = np.array([interval.value, interval.low, interval.high])
@@ -157,9 +167,13 @@ def score(
     return Score(measure, *(value if math.isfinite(value) else None for value in values))
 
 
+def _is_rank(measure: Measure) -> bool:
+    return measure.key in ("c_index", "uno_c") or measure.key.startswith("auc")
+
+
 def _floor(plan: Plan, measure: Measure) -> float:
     """Empty models all score exactly ½, but no rank measure is surer than its events allow."""
-    if measure.key not in ("c_index", "uno_c") and not measure.key.startswith("auc"):
+    if not _is_rank(measure):
         return 0.0
     return Z_95 / math.sqrt(12 * resampling.informative_patients(plan.cohort))
 
@@ -169,7 +183,7 @@ class OuterFolds:
 
     def __init__(self, plan: Plan, results: Sequence[Fold | Failure]) -> None:
         self.results = results
-        self.shape = (plan.effort.outer_repeats, OUTER_FOLDS)
+        self.shape = (plan.effort.outer_repeats, plan.effort.outer_folds)
         self.n, self.horizons = plan.cohort.n, plan.horizons
 
     def scores(self, key: str) -> np.ndarray:
@@ -191,7 +205,7 @@ class OuterFolds:
         risk = np.full((*ids.shape, len(self.horizons)), np.nan)
         for position, fold in enumerate(self.results):
             if isinstance(fold, Fold):
-                repeat, number = divmod(position, OUTER_FOLDS)
+                repeat, number = divmod(position, self.shape[1])
                 ids[repeat, fold.rows] = number
                 eta[repeat, fold.rows] = fold.predictions.eta
                 if fold.predictions.risk is not None:

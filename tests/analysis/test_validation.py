@@ -102,6 +102,16 @@ def test_a_measure_that_most_folds_lack_is_not_reported():
     assert validation.over_folds(np.array([[0.9] * 4 + [np.nan] * 6])) is None
 
 
+def test_small_strata_get_fewer_folds_and_no_c_from_a_handful_of_pairs():
+    frame = simulate(n=32)
+    assert run(frame, no_compare=True).performance.folds == 5
+    result = run(frame, strata="ward", no_compare=True)
+    assert result.performance.main.validated is None
+    assert "Harrell's C" in result.omitted["measures"]
+    found = run(frame, strata="ward", validation_repeats=5, no_compare=True).performance.main
+    assert found.validated - found.low > 0.1
+
+
 def test_optimism_by_hand():
     replicates = [validation.Replicate({"r2": 0.6}, {"r2": r2}) for r2 in (0.5, 0.4, 0.45)]
     found = validation.optimism_corrected(plan_of(simulate()), Measure("r2", ""), 0.55, replicates)
