@@ -41,8 +41,8 @@ def test_survival_equals_survfit(case):
     np.testing.assert_allclose(risk.risk(eta(NEW), R["times"], strata=strata), 1 - survival)
 
 
-@pytest.mark.parametrize("case", [c for c in R["cases"] if "incidence" in c], ids=named)
-def test_cause_specific_incidence_equals_multistate_survfit(case):
+@pytest.mark.parametrize("case", R["cases"], ids=named)
+def test_cause_specific_incidence_equals_that_of_r(case):
     competing = (DATA.cause == 2).to_numpy()
     risk, strata = fitted(case, competing=competing, competing_eta=eta(DATA, "competing_beta"))
     new = {"strata": strata, "competing_eta": eta(NEW, "competing_beta")}
