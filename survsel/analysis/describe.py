@@ -55,7 +55,12 @@ def table_one(cohort: "Cohort") -> TableOne:
         notes.append("The table describes the sample, without weights.")
     members = {"All": np.ones(len(values), dtype=bool)} | _outcome_groups(outcome, ever)
 
-    numeric = [j for j, variable in enumerate(cohort.variables) if variable.kind == "number"]
+    # A number with two values, such as sex coded 1 and 2, is better told by counts.
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    varied = ((values > low) & (values < high)).any(axis=0) | ~(low < high)
+    numeric = [
+        j for j, v in enumerate(cohort.variables) if v.kind == "number" and (varied[j] or v.date)
+    ]
     described: dict[int, Sequence[_Summary]] = {}
     step = max(1, _BLOCK_CELLS // len(values))
     for block in (numeric[i : i + step] for i in range(0, len(numeric), step)):
@@ -65,12 +70,14 @@ def table_one(cohort: "Cohort") -> TableOne:
     missing = np.isnan(values).sum(axis=0).tolist()
     rows = []
     for j, variable in enumerate(cohort.variables):
-        if variable.kind == "number":
+        if j in described:
             rows.append(_row(variable.name, None, "number", described[j], missing[j]))
             continue
-        size = max(len(variable.levels), 2)
-        tallies = [_describe_levels(values[inside, j], size) for inside in members.values()]
+        codes = values[:, j]
         levels = {1: None} if variable.kind == "yes/no" else dict(enumerate(variable.levels))
+        if variable.kind == "number":
+            codes, levels = np.sign(codes - low[j]), {0: f"{low[j]:g}", 1: f"{high[j]:g}"}
+        tallies = [_describe_levels(codes[inside], max(levels) + 1) for inside in members.values()]
         rows += [
             _row(variable.name, level, "count", [tally[code] for tally in tallies], missing[j])
             for code, level in levels.items()

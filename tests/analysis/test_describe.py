@@ -40,6 +40,12 @@ def test_cells_equal_pandas_on_the_recorded_values(frame):
     assert (rows["lab", None].missing, rows["drug", None].missing) == (10, 0)
 
 
+def test_a_number_with_two_values_is_counted(frame):
+    rows = describe(frame.assign(drug=frame.drug + 1), outcome="gaussian").rows
+    counts = {row.level: row.cells[0][0] for row in rows if row.variable == "drug"}
+    assert counts == {"1": (frame.drug == 0).sum(), "2": (frame.drug == 1).sum()}
+
+
 def test_median_follow_up_is_the_reverse_kaplan_meier_median(frame):
     # Events come first at a tied time.
     reverse = KaplanMeierFitter().fit(frame.time - 0.01 * frame.event, 1 - frame.event)
