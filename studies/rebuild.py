@@ -76,7 +76,7 @@ def photograph(page, picture):
         print(f"{picture.name} was not redrawn: that needs Chromium.", file=sys.stderr)
         return
     # Chromium's sandbox cannot start in a container, and the page is our own.
-    options = ["--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=860,1150"]
+    options = ["--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=860,1135"]
     command = [browser, *options, f"--screenshot={picture.resolve()}", page.resolve().as_uri()]
     subprocess.run(command, check=True, capture_output=True, timeout=120)
 
