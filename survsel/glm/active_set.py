@@ -9,7 +9,7 @@ import numpy as np
 
 from survsel.glm import cholesky
 from survsel.glm.compiled import formula, routine
-from survsel.glm.penalty import Penalty, violation
+from survsel.glm.penalty import Penalty, is_free, violation
 from survsel.glm.quadratic import (
     ACTIVE,
     BASE,
@@ -26,12 +26,6 @@ from survsel.glm.quadratic import (
 from survsel.glm.vectors import dot
 
 _MAX_ROUNDS = 50
-
-
-@formula
-def is_free(penalty: Penalty, j: int, value: float) -> bool:
-    """Whether the penalty is smooth around this value of coefficient j."""
-    return penalty.lower[j] < value < penalty.upper[j] and (value != 0 or penalty.l1[j] == 0)
 
 
 @routine
@@ -111,7 +105,7 @@ def _update_factor(penalty: Penalty, model: Model, factored: int, lam: float) ->
 
 @routine
 def _step(penalty: Penalty, model: Model, lam: float) -> bool:
-    """Go as far towards the minimum on the active set as signs and limits allow. True on arrival."""
+    """Go as far towards the active set's minimum as signs and limits allow. True on arrival."""
     v = model.vectors
     x, slope, sign, step = v[POINT], v[SLOPE], v[SIGN], v[STEP][: model.tally[ACTIVE]]
     for a in range(step.size):
@@ -123,7 +117,7 @@ def _step(penalty: Penalty, model: Model, lam: float) -> bool:
     length = 1.0
     for a in range(step.size):
         s = model.active[a]
-        gap = _edge(penalty, model.held[s], sign[s], step[a]) - x[s]
+        gap = _edge(penalty, model.held[s], sign[s], step[a], lam) - x[s]
         room[a] = gap / step[a] if abs(gap) < abs(step[a]) else 2.0
         length = min(length, room[a])
     for a in range(step.size):
@@ -131,7 +125,7 @@ def _step(penalty: Penalty, model: Model, lam: float) -> bool:
         j = model.held[s]
         slope[s] -= length * (slope[s] + lam * penalty.l1[j] * sign[s])
         if room[a] <= length:
-            x[s], sign[s] = _edge(penalty, j, sign[s], step[a]), 0.0
+            x[s], sign[s] = _edge(penalty, j, sign[s], step[a], lam), 0.0
         else:
             x[s] += length * step[a]
     for a in range(step.size - 1, -1, -1):
@@ -141,9 +135,9 @@ def _step(penalty: Penalty, model: Model, lam: float) -> bool:
 
 
 @formula
-def _edge(penalty: Penalty, j: int, sign: float, direction: float) -> float:
+def _edge(penalty: Penalty, j: int, sign: float, direction: float, lam: float) -> float:
     """The first kink or limit that coefficient j meets in this direction."""
-    if sign * direction < 0 and penalty.l1[j] > 0:
+    if sign * direction < 0 and lam * penalty.l1[j] > 0:
         return 0.0
     return penalty.upper[j] if direction > 0 else penalty.lower[j]
 

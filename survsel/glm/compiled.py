@@ -1,8 +1,4 @@
-"""How kernels are compiled, and the signatures through which the solver calls a family.
-
-Numba does not notice that a callee in another file has changed: after editing a kernel, delete
-the `*.nbi` files (the test suite does so itself).
-"""
+"""How kernels are compiled, and the signatures through which the solver calls a family."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +7,8 @@ from typing import Any
 
 from numba import njit, types
 from numba.core import event
+
+from survsel.glm.cache import KernelCache
 
 # Sums may be reordered, so that they vectorise, but a NaN stays a NaN and fails every test.
 # Kernels never allocate, so they skip reference counting (`_nrt`), which dominates on small data.
@@ -22,8 +20,6 @@ _OPTIONS: dict[str, Any] = {
 }
 _INNER = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
-#: For functions that Python calls.
-kernel: Any = njit(cache=True, **_OPTIONS)
 #: For functions that only other kernels call. Calling one from Python crashes.
 routine: Any = njit(**_INNER)
 #: For formulas that are inlined into loops, with their arithmetic left in order.
@@ -38,6 +34,13 @@ INT_ROWS = types.int64[:, ::1]
 EVALUATE = types.FunctionType(types.float64(FLOAT_ROWS, INT_ROWS, FLOATS, FLOATS, FLOAT_ROWS))
 #: curve(real, index, state, v): v becomes the loss's Hessian in eta, at `state`, times v
 CURVE = types.FunctionType(types.void(FLOAT_ROWS, INT_ROWS, FLOAT_ROWS, FLOATS))
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, and keep the result on disk."""
+    compiled = njit(**_OPTIONS)(function)
+    compiled._cache = KernelCache(function)
+    return compiled
 
 
 def record(cls: type, *fields: Any) -> Any:

@@ -15,9 +15,10 @@ def concordance(
 ) -> Any:
     """Harrell's C: how often the patient who has the event first has the higher risk.
 
-    A pair counts when one has the event while the other, in the same stratum, is at risk and does not
-    have it at that same time. It weighs w_i w_j, and equal risks score ½. After a competing event, a
-    patient stays comparable with all later events (Wolbers et al. 2009). NaN if there is no pair.
+    A pair counts when one has the event while the other, in the same stratum, is at risk and does
+    not have it at that same time. It weighs w_i w_j, and equal risks score ½. After a competing
+    event, a patient stays comparable with all later events (Wolbers et al. 2009). NaN if there is
+    no pair.
 
     `risk` has shape (n,), or (m, n) for m values of C. `event_weights` multiplies the pairs in
     which a row is the earlier event, as Uno's C needs.

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import starmap
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import numpy as np
@@ -65,8 +66,8 @@ class CrossValidation:
     def __repr__(self) -> str:
         df = self.path.df
         return (
-            f"CrossValidation({self.path.family}, {self.measure} {self.mean[self.index_min]:.4g} at "
-            f"lambda_min={self.lambda_min:.4g} with {df[self.index_min]} columns, "
+            f"CrossValidation({self.path.family}, {self.measure} {self.mean[self.index_min]:.4g} "
+            f"at lambda_min={self.lambda_min:.4g} with {df[self.index_min]} columns, "
             f"lambda_1se={self.lambda_1se:.4g} with {df[self.index_1se]})"
         )
 
@@ -131,13 +132,13 @@ def cross_validate(
             if len(held_out := np.flatnonzero((row == fold) & (problem.family.weights > 0)))
         ]
         # Where rows far outnumber columns there is no saturated tail to skip.
-        stretch = _STRETCH if stop_early and 10 * p > n else len(full.grid)
+        stretch = _STRETCH if stop_early and 5 * p > n else len(full.grid)
         for end in range(stretch, len(full.grid) + stretch, stretch):
             last = end >= len(full.grid)
             full.advance(0.0 if last else full.grid[end - 1])
             lambdas = full.solved()
             last |= len(lambdas) < end
-            list(run(_Fold.extend, parts, [lambdas] * len(parts), [last] * len(parts)))
+            list(run(_Fold.extend, [(part, lambdas, last) for part in parts]))
             mean, se = _summarise(parts, scorer)
             badness = -mean if scorer.name in RANK_MEASURES else mean
             if last or _has_turned(parts, badness):
@@ -278,16 +279,13 @@ def _thread_pools() -> ThreadpoolController:
 
 @contextmanager
 def _workers(n_jobs: int | None, size: int) -> Iterator[Callable[..., Any]]:
-    """A `map` over threads. BLAS keeps to one, so it neither competes nor changes the sums."""
+    """A `starmap` over threads. BLAS keeps to one, so it neither competes nor changes the sums."""
     if n_jobs is None or n_jobs == -1:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         n_jobs = (cores or 1) if size > _WORTH_THREADS else 1
     with _thread_pools().limit(limits=1, user_api="blas"):
         if whole_number(n_jobs, "n_jobs", 1) == 1:
-            yield map
+            yield starmap
             return
-        pool = ThreadPoolExecutor(n_jobs)
-        try:
-            yield pool.map
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        with ThreadPool(n_jobs) as pool:  # Its threads do not hold up an exit after Ctrl-C.
+            yield partial(pool.starmap, chunksize=1)

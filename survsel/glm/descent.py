@@ -5,9 +5,9 @@ This serves what the active-set method cannot: groups, and models too large to s
 
 import numpy as np
 
-from survsel.glm import anderson
+from survsel.glm import anderson, cholesky
 from survsel.glm.compiled import routine
-from survsel.glm.penalty import Penalty, norm
+from survsel.glm.penalty import Penalty, crosses, is_free, norm
 from survsel.glm.products import Matrix, raw_add, raw_dot
 from survsel.glm.quadratic import (
     BASE,
@@ -48,7 +48,7 @@ def minimise_by_descent(
     """Move `beta`, where the loss has `gradient`, towards the minimum of the model."""
     held = model.tally[HELD]
     v = model.vectors
-    x, before, mixed = v[POINT][:held], v[BASE][:held], v[SIGN][:held]
+    x, before, proposal = v[POINT][:held], v[BASE][:held], v[SIGN][:held]
     for s in range(held):
         x[s], v[SLOPE, s] = beta[model.held[s]], gradient[model.held[s]]
     if model.hessian.size == 0:
@@ -56,6 +56,8 @@ def minimise_by_descent(
         ledger = model.spare[1]
         ledger[_SHIFT], ledger[_RESIDUAL_SUM], ledger[_CURVATURE_SUM] = 0.0, 0.0, total(curvature)
 
+    # Ill-conditioning stalls sweeps. Try Newton once they have cost as much as it does.
+    newton_period = anderson.DEPTH * (3 + held // 50)
     target = 0.0
     for sweep in range(_MAX_SWEEPS):
         row = sweep % anderson.DEPTH
@@ -68,19 +70,66 @@ def minimise_by_descent(
             break
         for s in range(held):
             history[row, s], history[anderson.DEPTH + row, s] = x[s], x[s] - before[s]
-        if row == anderson.DEPTH - 1 and anderson.mix(
-            history, anderson.DEPTH, model.numbers, mixed
-        ):
-            for s in range(held):
-                j = model.held[s]
-                before[s] = x[s]
-                crossed = x[s] * mixed[s] <= 0 and penalty.size[j] == 1 and penalty.l1[j] > 0
-                value = 0.0 if crossed or x[s] == 0 else mixed[s]
-                mixed[s] = min(max(value, penalty.lower[j]), penalty.upper[j])
-            if _jump(z, curvature, penalty, model, lam, mixed) > 0:
-                _jump(z, curvature, penalty, model, lam, before)
+        if model.hessian.size and sweep % newton_period == newton_period - 1:
+            _newton_step(penalty, model, lam, proposal)
+            tries = 12
+        else:
+            ripe = row == anderson.DEPTH - 1
+            tries = int(ripe and anderson.mix(history, row + 1, model.numbers, proposal))
+        _approach(z, curvature, penalty, model, lam, proposal, tries)
     for s in range(held):
         beta[model.held[s]] = x[s]
+
+
+@routine
+def _approach(
+    z: Matrix,
+    curvature: np.ndarray,
+    penalty: Penalty,
+    model: Model,
+    lam: float,
+    proposal: np.ndarray,
+    tries: int,
+) -> None:
+    """Move to `proposal`, or a half, a quarter, … of the way, if that lowers the model."""
+    x, before = model.vectors[POINT], model.vectors[BASE][: proposal.size]
+    for _ in range(tries):
+        for s in range(proposal.size):
+            j, before[s] = model.held[s], x[s]
+            value = 0.0 if x[s] == 0 or crosses(penalty, j, x[s], proposal[s]) else proposal[s]
+            proposal[s] = min(max(value, penalty.lower[j]), penalty.upper[j])
+        if _jump(z, curvature, penalty, model, lam, proposal) <= 0:
+            return
+        _jump(z, curvature, penalty, model, lam, before)
+        for s in range(proposal.size):
+            proposal[s] = (proposal[s] + before[s]) / 2
+
+
+@routine
+def _newton_step(penalty: Penalty, model: Model, lam: float, out: np.ndarray) -> None:
+    """Newton's proposal for the groups that are in: away from 0, a group's norm is smooth."""
+    x, step, active = model.vectors[POINT], model.vectors[STEP], model.active
+    k = 0
+    for s in range(out.size):
+        out[s], active[k] = x[s], s
+        k += x[s] != 0 and is_free(penalty, model.held[s], x[s])
+    start = end = 0
+    length = 1.0
+    for a in range(k):
+        s = active[a]
+        while end <= s:
+            start, end = end, end + penalty.size[model.held[end]]
+            length = norm(x, start, end - start)
+        bend, ridge = lam * penalty.l1[model.held[s]] / length, lam * penalty.l2[model.held[s]]
+        step[a] = -model.vectors[SLOPE, s] - (bend + ridge) * x[s]
+        for b in range(a, k):
+            t = active[b]
+            own = bend * ((s == t) - x[s] * x[t] / length**2) if t < end else 0.0
+            model.factor[a, b] = model.hessian[s, t] + own + ridge * (s == t)
+    cholesky.factorise(model.factor, k, model.numbers, model.vectors[SCRATCH])
+    cholesky.solve(model.factor, step[:k], model.numbers, model.vectors[SCRATCH])
+    for a in range(k):
+        out[active[a]] += step[a]
 
 
 @routine

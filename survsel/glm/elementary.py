@@ -1,4 +1,4 @@
-"""exp and log as branch-free polynomials: Numba's own are scalar calls that stop loops vectorising."""
+"""exp and log as branch-free polynomials: Numba's own are calls that stop loops vectorising."""
 
 import math
 

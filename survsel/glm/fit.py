@@ -15,13 +15,12 @@ from survsel.glm.result import Path
 from survsel.glm.separation import diverging_columns
 from survsel.glm.solver import Solver
 
-#: Given λs that fall faster than this get unreported steps between them, to keep starts warm.
-_STEP = 0.5
-_MAX_STEPS = 10
+#: Given λs that lie far apart get up to this many unreported steps between, to keep starts warm.
+_MAX_STEPS = 30
 
 
 class Fit:
-    """The path of `problem` under the weights of `family`, solved as far as it has been asked to."""
+    """The path of `problem` under the weights of `family`, solved as far as has been asked."""
 
     def __init__(self, problem: Problem, family: Family, compression: Compression | None) -> None:
         family.check_fittable(problem.intercept)
@@ -35,15 +34,17 @@ class Fit:
         self._unpenalized = (penalty.l1 == 0) & (penalty.l2 == 0)
         given = problem.lambdas
         points = 1 + (problem.n_lambdas if given is None else len(given) + _MAX_STEPS)
-        self._rotation = Rotation(coordinates) if Rotation.suits(problem) else None
-        self._solver = self._new_solver(coordinates, 1 if self._rotation else points)
+        self._solver = self._new_solver(coordinates, points)
         lambda_max = self._fit_null()
-        if self._rotation:
+        sequence, self._reported = self._sequence(lambda_max)
+        self._rotation = None
+        # Rotating costs digits, which a λ near the rounding error cannot spare.
+        if Rotation.suits(problem) and sequence[-1] > 1e4 * self._solver.floor(1.0):
+            self._rotation = Rotation(coordinates)
             narrow = self._rotation.coordinates
             self._solver = self._new_solver(narrow, points)
             self._solver.fit_unpenalized(narrow.penalty.l2 == 0)
 
-        sequence, self._reported = self._sequence(lambda_max)
         self._solver.trail.lambdas[0] = max(lambda_max, sequence[0])
         self._solver.trail.lambdas[1 : len(sequence) + 1] = sequence
         #: The λs that the path reports, unless it stops early.
@@ -53,7 +54,9 @@ class Fit:
             lag = 0
         elif problem.limits is not None and not problem.limits.all():
             gain = -np.inf  # A limit of 0 can hold the fit still for a stretch.
-        self._stop = Stop(self._null_loss, lag, gain, relative, problem.max_features)
+        # Ridge's grid starts so high that, beside unpenalized columns, its first gains look final.
+        patient = problem.l1_ratio < 1e-3
+        self._stop = Stop(self._null_loss, lag, gain, relative, patient, problem.max_features)
         self._refits: list[tuple[np.ndarray, float, float]] = []
 
     def _new_solver(self, c: Coordinates, points: int) -> Solver:
@@ -69,7 +72,9 @@ class Fit:
         pull = np.abs(solver.trail.gradient[0, :-1])
         if self._unpenalized[:-1].any():
             certified = solver.fit_unpenalized(self._unpenalized)
-            self._refuse_divergence(solver.trail.beta[0], self._unpenalized)
+            # A fold only has to predict, which a fit that is optimal to rounding does.
+            if self.family is problem.family or not certified:
+                self._refuse_divergence(solver.trail.beta[0], self._unpenalized, certified)
             self._require(certified, 0.0)
             # For ridge, glmnet starts from the intercept's fit, except under the Gaussian loss.
             if problem.l1_ratio > 0 or self.family.constant_hessian:
@@ -83,20 +88,24 @@ class Fit:
     def _sequence(self, lambda_max: float) -> tuple[np.ndarray, np.ndarray]:
         """The λs to solve, and the points among them that are reported."""
         problem, given = self._problem, self._problem.lambdas
+        n, p = problem.X.shape
         if given is None:
             held_out = np.count_nonzero(self.family.weights != problem.family.weights)
-            n, p = problem.X.shape
             default = 1e-2 if n - held_out < p else 1e-4
             ratio = default if problem.ratio is None else problem.ratio
             # With nothing to enter, any λ gives the same fit.
             count = problem.n_lambdas
             grid = (lambda_max or 1.0) * max(ratio, 1e-6) ** (np.arange(count) / max(count - 1, 1))
             return grid, np.arange(1, count + 1)
-        steps = lambda_max * _STEP ** np.arange(1, _MAX_STEPS + 1)
+        ratio, count = (0.8, _MAX_STEPS) if 4 * p > n else (0.25, 4)
+        steps = lambda_max * ratio ** np.arange(1, count + 1)
         below = np.searchsorted(-given, -steps)
-        steps, below = steps[below < len(given)], below[below < len(given)]
+        inside = (below < len(given)) & (steps > 0)
+        steps, below = steps[inside], below[inside]
         above = np.where(below > 0, given[below - 1], lambda_max)
-        wanted = (given[below] < 0.7 * steps) & (steps < 0.7 * above)
+        wanted = np.maximum(given[below] / steps, steps / np.maximum(above, 1e-300)) < np.sqrt(
+            ratio
+        )
         reported = np.arange(1, len(given) + 1)
         if not wanted.any():
             return given, reported
@@ -111,9 +120,9 @@ class Fit:
             last = len(self.grid) - 1
         certified = solver.advance(int(self._reported[last]) + 1, self._stop)
         k = solver.solved - certified
-        if solver.trail.lambdas[k] == 0:
+        if solver.trail.lambdas[k] == 0 and (self.family is self._problem.family or not certified):
             beta = self._beta(np.array([k]))[0]
-            self._refuse_divergence(beta, np.ones(len(beta), bool))
+            self._refuse_divergence(beta, np.ones(len(beta), bool), certified)
         self._require(certified, solver.trail.lambdas[k])
 
     def solved(self) -> np.ndarray:
@@ -121,7 +130,7 @@ class Fit:
         return self.grid[self._reported < self._solver.solved]
 
     def coefficients(self) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-        """The columns ever used, the λs, and tables of their coefficients and then the intercept."""
+        """The columns ever used, the λs, and tables of their coefficients then the intercept."""
         path = self.path()
         used = np.flatnonzero(path.coef.any(axis=0))
         if (
@@ -176,7 +185,7 @@ class Fit:
         )
 
     def _relax(self, beta: np.ndarray, loss: np.ndarray, kkt: np.ndarray) -> None:
-        """Refit each new point's columns without penalty; one that has no such fit keeps its own."""
+        """Refit each new point's columns without penalty; one with no such fit keeps its own."""
         solver = self._new_solver(self._coordinates, 1)
         rows = np.count_nonzero(self.family.weights)
         known: dict[bytes, tuple[np.ndarray, float, float] | None] = {}
@@ -190,15 +199,17 @@ class Fit:
                     solver.trail.beta[0] = beta[k]
                     certified = solver.fit_unpenalized(free)
                     refit = solver.trail.beta[0].copy()
-                    if certified and not len(diverging_columns(self._coordinates, refit, free)):
+                    if certified and not len(
+                        diverging_columns(self._coordinates, refit, free, True)
+                    ):
                         known[key] = (refit, solver.trail.loss[0], solver.trail.kkt[0])
                     else:
                         diverged.append(free)
             self._refits.append(known[key] or (beta[k], loss[k], kkt[k]))
 
-    def _refuse_divergence(self, beta: np.ndarray, free: np.ndarray) -> None:
+    def _refuse_divergence(self, beta: np.ndarray, free: np.ndarray, certified: bool) -> None:
         problem = self._problem
-        columns = problem.columns[diverging_columns(self._coordinates, beta, free)]
+        columns = problem.columns[diverging_columns(self._coordinates, beta, free, certified)]
         if len(columns):
             labels = ", ".join(column_label(problem.names, j) for j in columns[:5])
             more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""

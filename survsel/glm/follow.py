@@ -16,7 +16,7 @@ from survsel.glm.vectors import fill
 #: The status of a path that met its stopping rule; the others are in `newton.py`.
 ENDED = 3
 # Working columns past this many values come from main memory, so points share each product.
-_CACHE = 200_000
+_CACHE = 700_000
 
 
 class Stop(NamedTuple):
@@ -26,6 +26,7 @@ class Stop(NamedTuple):
     lag: int  # 0 never stops
     gain: float  # stop when R gains less than this over `lag` points
     relative: bool  # `gain` is a share of R
+    patient: bool  # and not while the gains still grow
     max_features: int
 
 
@@ -43,13 +44,16 @@ def follow(
     first: int,
     end: int,
 ) -> tuple[int, int]:
-    """Solve and certify points first..end - 1. Returns one past the last certified, and a status."""
+    """Solve and certify points first..end - 1. Returns the first unsolved point, and a status."""
     patients, columns = trail.residual.shape[1], trail.beta.shape[1]
     while first < end:
         last = min(first + BLOCK, end)
+        # Screening cannot see far ahead.
+        while last > first + 1 and trail.lambdas[last - 1] < 0.45 * trail.lambdas[first]:
+            last -= 1
         working = screen(penalty, model, trail, first, last - 1)
         work, rest = trail.lists[WORK][:working], trail.lists[REST][: columns - working]
-        in_step = z.dense.size > 0 and working * patients > _CACHE and patients > 15 * working
+        in_step = z.dense.size > 0 and working * patients > _CACHE and patients > 20 * working
         stride = BLOCK if in_step else 1
         for k in range(max(first, 1), last):
             fill(trail.beta[k], 0.0)
@@ -82,7 +86,7 @@ def follow(
 
 @routine
 def _force(penalty: Penalty, trail: Trail, rest: np.ndarray, first: int, last: int) -> None:
-    """Work from now on with the columns that screening wrongly left out of points first..last - 1."""
+    """Work from now on with the columns that screening wrongly left out of these points."""
     for k in range(first, last):
         q = 0
         while q < rest.size:
@@ -99,6 +103,8 @@ def _has_ended(trail: Trail, stop: Stop, k: int) -> bool:
         return False
     explained = 1 - trail.loss[k] / stop.null_loss
     gain = (trail.loss[k - stop.lag] - trail.loss[k]) / stop.null_loss
+    if stop.patient and trail.loss[k - 2] + trail.loss[k] < 2 * trail.loss[k - 1]:
+        gain = np.inf
     return explained > 0.999 or gain < stop.gain * (explained if stop.relative else 1.0)
 
 

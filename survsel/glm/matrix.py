@@ -31,7 +31,7 @@ def typical_row(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def copy_columns(X: Any, rows: np.ndarray, columns: np.ndarray) -> tuple[Matrix, np.ndarray]:
-    """X[rows][:, columns] less an origin, as a matrix with no standardisation yet; and that origin."""
+    """X[rows][:, columns] less an origin, not standardised yet; and that origin."""
     n, p = len(rows), len(columns)
     if isinstance(X, np.ndarray):
         origin = typical_row(X, rows)[columns]

@@ -1,4 +1,4 @@
-"""Proximal Newton: take one or several path points from a guess to optimality on the working set."""
+"""Proximal Newton: take one or more path points from a guess to optimality on the working set."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from survsel.glm import anderson
-from survsel.glm.active_set import is_free, minimise_exactly
+from survsel.glm.active_set import minimise_exactly
 from survsel.glm.compiled import routine
 from survsel.glm.descent import minimise_by_descent
-from survsel.glm.penalty import Penalty, penalty_value, worst_violation
+from survsel.glm.penalty import Penalty, crosses, is_free, penalty_value, worst_violation
 from survsel.glm.products import Matrix, combine, correlate
 from survsel.glm.quadratic import ACTIVE, FACTORED, HELD, STEP, Model, Outcome, hold, release
 from survsel.glm.trail import BLOCK, NONZERO, RING, Trail, extrapolate, keep_signs
@@ -21,13 +21,15 @@ PASSES, REFRESHES, LOST = range(3)
 # Columns of `Trail.progress`: the anchor's objective and violation, and whether the step away from
 # it is sure to point downhill.
 _OBJECTIVE, _VIOLATION, _DOWNHILL = range(3)
-_MAX_ITERATIONS = 500
+#: After this many steps, what is left of a violation may be rounding error.
+_PATIENCE = 10
 
 
 class Rules(NamedTuple):
     tol: float
     floor: float  # violations are measured against at least this, in place of λ
     slack: float  # the rounding error of the loss
+    max_iterations: int
     constant_hessian: bool
     grouped: bool
     ridged: bool
@@ -47,7 +49,7 @@ def converge(
     first: int,
     stop: int,
 ) -> int:
-    """Solve points first..stop - 1 in step, from the solved point before them (or point 0's own)."""
+    """Solve points first..stop - 1 in step, from the point before them (or point 0's start)."""
     known = max(first - 1, 0)
     exact = model.hessian.size > 0 and not rules.grouped
     pending = trail.pending[: stop - first]
@@ -64,11 +66,12 @@ def converge(
     if rules.ridged and (cheap or trail.lambdas[first] < 0.7 * model.ridge[0]):
         model.tally[FACTORED] = 0
 
-    remembered = 0
-    for iteration in range(_MAX_ITERATIONS):
+    remembered = first - first  # Not a literal 0, for which Numba would compile a second version.
+    for iteration in range(rules.max_iterations):
         # Round 0 corrects the guesses by the model alone.
         if iteration:
             _evaluate(z, outcome, evaluate, model, trail, work, pending)
+        floor = rules.floor * (1.0 if iteration > _PATIENCE or trail.lambdas[first] == 0 else 0.01)
         left = 0
         may_refresh = True
         for k in pending:
@@ -76,7 +79,7 @@ def converge(
             progress, anchor = trail.progress[k % BLOCK], trail.anchor[k % BLOCK]
             refresh = model.tally[HELD] == 0
             if iteration:
-                gap, trail.kkt[k] = worst_violation(penalty, work, beta, gradient, lam, rules.floor)
+                gap, trail.kkt[k] = worst_violation(penalty, work, beta, gradient, lam, floor)
                 if gap <= rules.tol and trail.loss[k] < np.inf:
                     continue
             pending[left] = k
@@ -107,19 +110,23 @@ def converge(
                 if not hold(z, outcome, curve, penalty, model, work, beta, gradient, lam):
                     return FULL
             if exact:
-                minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, rules.floor)
-                if iteration and stop - first == 1:
-                    remembered = _accelerate(penalty, model, trail, k, remembered)
-                    progress[_DOWNHILL] = remembered < 2
+                minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, floor)
             else:
-                curvature = outcome.lagged[0][: outcome.offset.size]
+                curvature, history = outcome.lagged[0][: outcome.offset.size], trail.history[1]
                 minimise_by_descent(
-                    z, curvature, penalty, model, trail.history, beta, gradient, lam,
-                    rules.tol, rules.floor,
-                )  # fmt: skip
+                    z, curvature, penalty, model, history, beta, gradient, lam, rules.tol, floor
+                )
+            if iteration and stop - first == 1:
+                remembered = _accelerate(penalty, model, trail, k, remembered)
+                progress[_DOWNHILL] = remembered < 2
+            if iteration and not rules.constant_hessian:
+                _limit_step(work, anchor, beta)
         if left == 0:
             return SOLVED
         pending = pending[:left]
+    for k in pending:
+        for j in work:
+            trail.beta[k, j] = trail.anchor[k % BLOCK, j]
     return STUCK
 
 
@@ -138,6 +145,17 @@ def _set_anchor(
         penalty, work, beta
     )
     progress[_VIOLATION], progress[_DOWNHILL] = gap, False
+
+
+@routine
+def _limit_step(work: np.ndarray, anchor: np.ndarray, beta: np.ndarray) -> None:
+    """Where the curvature has vanished, the model's minimum is absurdly far: go part way."""
+    length = size = 0.0
+    for j in work:
+        length, size = max(length, abs(beta[j] - anchor[j])), max(size, abs(anchor[j]))
+    if length > 5 + size:
+        for j in work:
+            beta[j] = anchor[j] + (5 + size) / length * (beta[j] - anchor[j])
 
 
 @routine
@@ -223,24 +241,19 @@ def _predict(
 @routine
 def _accelerate(penalty: Penalty, model: Model, trail: Trail, k: int, remembered: int) -> int:
     """Make up for the Hessian's lag from the recent steps, while the active set stays the same."""
-    beta, anchor, history = trail.beta[k], trail.anchor[k % BLOCK], trail.history
-    active = model.tally[ACTIVE]
-    for s in range(model.tally[HELD]):
-        j = model.held[s]
-        if is_free(penalty, j, anchor[j]) != (model.place[s] >= 0):
+    beta, anchor, history = trail.beta[k], trail.anchor[k % BLOCK], trail.history[0]
+    held, row = model.held[: model.tally[HELD]], remembered % anderson.DEPTH
+    for s, j in enumerate(held):
+        if is_free(penalty, j, anchor[j]) != is_free(penalty, j, beta[j]):
             return 0
-    row = remembered % anderson.DEPTH
-    for a in range(active):
-        j = model.held[model.active[a]]
-        history[row, a], history[anderson.DEPTH + row, a] = beta[j], beta[j] - anchor[j]
-    mixed = model.vectors[STEP][:active]
-    if remembered and anderson.mix(
-        history, min(remembered + 1, anderson.DEPTH), model.numbers, mixed
-    ):
-        for a in range(active):
-            j = model.held[model.active[a]]
-            if not is_free(penalty, j, mixed[a]) or (mixed[a] * beta[j] < 0 and penalty.l1[j] > 0):
+        history[row, s], history[anderson.DEPTH + row, s] = beta[j], beta[j] - anchor[j]
+    mixed, used = model.vectors[STEP][: held.size], min(remembered + 1, anderson.DEPTH)
+    if remembered and anderson.mix(history, used, model.numbers, mixed):
+        for s, j in enumerate(held):
+            if not is_free(penalty, j, beta[j]):
+                mixed[s] = beta[j]
+            elif not is_free(penalty, j, mixed[s]) or crosses(penalty, j, beta[j], mixed[s]):
                 return 0
-        for a in range(active):
-            beta[model.held[model.active[a]]] = mixed[a]
+        for s, j in enumerate(held):
+            beta[j] = mixed[s]
     return remembered + 1

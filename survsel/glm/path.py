@@ -41,8 +41,8 @@ def fit_path(
 
         deviance / (2 Σw) + λ Σ_j v_j [l1_ratio s_j |β_j| + (1 - l1_ratio) s_j² β_j² / (2c)]
 
-    where s_j is a column's weighted SD, v_j its penalty factor, and c is the SD of y for the Gaussian
-    family and 1 for the others.
+    where s_j is a column's weighted SD, v_j its penalty factor, and c is the SD of y for the
+    Gaussian family and 1 for the others.
 
     Parameters
     ----------
@@ -67,7 +67,8 @@ def fit_path(
     strata : array of shape (n,), optional
         Labels of Cox strata, each with its own baseline hazard.
     groups : array of shape (p,), optional
-        Columns that share a label enter together: their lasso term is √size ‖s β‖ (Yuan and Lin 2006).
+        Columns that share a label enter together: their lasso term is √size ‖s β‖ (Yuan and
+        Lin 2006).
     lower, upper : float or array of shape (p,), optional
         Limits on the coefficients, which must allow 0.
     exclude : positions or names of columns, optional
@@ -83,7 +84,7 @@ def fit_path(
     Raises
     ------
     InputError
-        For input that cannot be used; as `NoFiniteSolution` if unpenalized columns separate the outcomes.
+        For unusable input; as `NoFiniteSolution` if unpenalized columns separate the outcomes.
     ConvergenceError
         If a point cannot be certified.
     """

@@ -111,3 +111,15 @@ def is_open(penalty: Penalty, start: int) -> bool:
     for j in range(start, start + penalty.size[start]):
         found |= penalty.lower[j] < penalty.upper[j]
     return found
+
+
+@formula
+def is_free(penalty: Penalty, j: int, value: float) -> bool:
+    """Whether the penalty is smooth around this value of coefficient j."""
+    return penalty.lower[j] < value < penalty.upper[j] and (value != 0 or penalty.l1[j] == 0)
+
+
+@formula
+def crosses(penalty: Penalty, j: int, old: float, new: float) -> bool:
+    """Whether coefficient j passes its penalty's kink at 0 between these values."""
+    return old * new < 0 and penalty.l1[j] > 0 and penalty.size[j] == 1

@@ -112,8 +112,8 @@ class Problem:
         if not self.factor.min() >= 0:
             label = checks.column_label(self.names, int(np.argmin(self.factor >= 0)))
             raise InputError(
-                f"penalty_factor is negative or missing for column {label}. Use 0 to leave a column "
-                "unpenalized."
+                f"penalty_factor is negative or missing for column {label}. Use 0 to leave a "
+                "column unpenalized."
             )
         self.excluded = np.isinf(self.factor)
         if exclude is not None:

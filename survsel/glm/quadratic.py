@@ -103,6 +103,8 @@ def _extend_hessian(
     z: Matrix, outcome: Outcome, curve: Callable[..., None], model: Model, old: int, held: int
 ) -> None:
     rows, scratch = model.table[:4], model.table[4:]
+    # Rounding must not leave a column with no curvature, or a negative one.
+    least = 1e-14 * total(outcome.lagged[0][: outcome.offset.size]) + 1e-30
     for top in range(old, held, 4):
         lanes = min(4, held - top)
         for lane in range(lanes):
@@ -114,6 +116,8 @@ def _extend_hessian(
         for t in range(top + lanes):
             for s in range(max(top, t), top + lanes):
                 model.hessian[s, t] = model.hessian[t, s] = rows[s - top, model.held[t]]
+        for s in range(top, top + lanes):
+            model.hessian[s, s] = max(model.hessian[s, s], 0.0) + least
 
 
 @routine

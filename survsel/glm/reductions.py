@@ -10,7 +10,7 @@ from survsel.glm.families.gaussian import Gaussian
 from survsel.glm.matrix import aligned, dense_matrix, padded, typical_row
 from survsel.glm.penalty import Penalty
 from survsel.glm.problem import Problem
-from survsel.glm.solver import MAX_HELD_DENSE
+from survsel.glm.solver import MAX_HELD
 
 _TILE = 2**17  # values per piece of X that is copied on its way to a product
 
@@ -39,7 +39,7 @@ class Compression:
     def suits(problem: Problem) -> bool:
         n, p = problem.X.shape
         dense = isinstance(problem.X, np.ndarray)
-        tall = n >= 2 * p and n * p > 10_000 and p < MAX_HELD_DENSE
+        tall = n >= 2 * p and n * p > 10_000 and p < MAX_HELD
         return problem.family.constant_hessian and problem.intercept and dense and tall
 
     def __init__(self, problem: Problem) -> None:

@@ -12,7 +12,7 @@ from survsel.glm.families import FAMILIES
 
 
 def interpolate(grid: np.ndarray, table: np.ndarray, lambdas: np.ndarray) -> np.ndarray:
-    """Rows of `table`, linear in λ between the points of the falling `grid` and flat beyond them."""
+    """Rows of `table`, linear in λ between points of the falling `grid`, and flat beyond."""
     position = np.interp(-lambdas, -grid, np.arange(len(grid)))
     above = position.astype(np.int64)
     share = (position - above).reshape(-1, *[1] * (table.ndim - 1))

@@ -13,10 +13,13 @@ from survsel.glm.products import Matrix
 
 #: A certified fit that is diverging has spread its linear predictor further than this.
 _SUSPECT_SPREAD = 10.0
+_RUNAWAY_SPREAD = 500.0
 _MAX_VALUES = 50_000_000
 
 
-def diverging_columns(coordinates: Coordinates, beta: np.ndarray, free: np.ndarray) -> np.ndarray:
+def diverging_columns(
+    coordinates: Coordinates, beta: np.ndarray, free: np.ndarray, certified: bool
+) -> np.ndarray:
     """Those of the unpenalized `free` columns that have no finite estimate, worst first."""
     z, family, offset, penalty = coordinates[:4]
     none = np.empty(0, np.int64)
@@ -30,7 +33,7 @@ def diverging_columns(coordinates: Coordinates, beta: np.ndarray, free: np.ndarr
     columns = np.flatnonzero(free & (penalty.lower < beta) & (beta < penalty.upper))
     direction = np.zeros(len(beta))
     direction[columns] = beta[columns]
-    if len(columns) * max(len(offset), len(columns)) < _MAX_VALUES:
+    if certified and 0 < len(columns) * max(len(offset), len(columns)) < _MAX_VALUES:
         X = _columns(z, columns, len(offset))[restore]
         null = family.hessian(X, offset[restore] + coordinates.start[-1])
         spread, axes = np.linalg.eigh(null)
@@ -41,7 +44,9 @@ def diverging_columns(coordinates: Coordinates, beta: np.ndarray, free: np.ndarr
         direction[columns] = flat @ (flat.T @ (null @ beta[columns]))
     further = _predictor(z, direction, len(offset))[restore]
     null_loss = family.loss(offset[restore] + coordinates.start[-1])
-    if np.ptp(further) < 1 or family.loss(eta + further) > family.loss(eta) + 1e-7 * null_loss:
+    costly = family.loss(eta + further) > family.loss(eta) + 1e-7 * null_loss
+    # A fit can also run so far out that rounding stops it before the gradient has vanished.
+    if np.ptp(further) < 1 or (costly and (certified or np.ptp(further) < _RUNAWAY_SPREAD)):
         return none
     size = np.abs(direction[:-1])
     return np.argsort(-size)[: np.count_nonzero(size > 0.25 * size.max())]

@@ -21,20 +21,19 @@ from survsel.glm.compiled import (
 from survsel.glm.families.base import Family
 from survsel.glm.follow import ENDED, Stop, follow
 from survsel.glm.matrix import aligned, padded
-from survsel.glm.newton import FULL, SOLVED, Rules
+from survsel.glm.newton import FULL, STUCK, Rules
 from survsel.glm.penalty import Penalty
 from survsel.glm.products import Matrix
-from survsel.glm.quadratic import VECTORS, Model, Outcome
+from survsel.glm.quadratic import HELD, VECTORS, Model, Outcome
 from survsel.glm.trail import BLOCK, RING, Trail
 
-#: The most columns whose Hessian is stored. Sparse columns make it dear beside a pass.
-MAX_HELD_DENSE = 4096
-MAX_HELD_SPARSE = 256
+#: The most columns whose Hessian is ever stored.
+MAX_HELD = 4096
 #: Below this share of the gradient's natural size, a violation is rounding error.
 _ROUNDING = 1e-13
 #: What stands in for λ in the certificate at λ = 0, as a share of that size.
 _ZERO_LAMBDA = 1e-6
-_NEVER = Stop(1.0, 0, 0.0, False, np.iinfo(np.int64).max)
+_NEVER = Stop(1.0, 0, 0.0, False, False, np.iinfo(np.int64).max)
 
 
 def _signature() -> tuple[Any, ...]:
@@ -47,9 +46,9 @@ def _signature() -> tuple[Any, ...]:
         CURVE,
         record(Penalty, f, f, f, f, i, f, f),
         record(Model, ff, ff, ff, i, i, i, i, i, f, ff, ff, ff, i),
-        record(Trail, f, ff, f, f, ff, ff, ii, i, ff, ff, ff, f),
-        record(Rules, real, real, real, flag, flag, flag),
-        record(Stop, real, whole, real, flag, whole),
+        record(Trail, f, ff, f, f, ff, ff, ii, i, ff, ff, types.float64[:, :, ::1], f),
+        record(Rules, real, real, real, whole, flag, flag, flag),
+        record(Stop, real, whole, real, flag, flag, whole),
         whole,
         whole,
     )
@@ -79,6 +78,11 @@ class Solver:
         self.solved = 0
         self.ended = False
         n, p = len(offset), len(start)
+        self._widest = int(penalty.size.max())
+        # Descent on the rows is cheaper than a Hessian of many sparse columns, or of many groups.
+        self._storable = MAX_HELD if z.dense.size else 256
+        if self._widest > 1:
+            self._storable = min(self._storable, max(n, 512))
         rows = aligned(BLOCK + 4, padded(n))
         self._spare = rows[BLOCK:]
         self.trail = Trail(
@@ -92,22 +96,23 @@ class Solver:
             pending=np.empty(BLOCK, np.int64),
             anchor=np.empty((2 * BLOCK, p)),
             progress=np.empty((BLOCK, 3)),
-            history=np.empty((anderson.ROWS, p + 2 * PANEL)),
+            history=np.empty((2, anderson.ROWS, p + 2 * PANEL)),
             effort=np.zeros(3),
         )
         self.trail.beta[0] = start
         self._flags = (
             family.constant_hessian,
-            bool(penalty.size.max() > 1),
+            self._widest > 1,
             bool(penalty.l2.any()),
         )
 
-        self._model = self._new_model(min(p, 2 * n + 32, 640))
+        self._model = self._new_model(min(2 * n + 32, 640))
 
         # Rounding in eta reaches the gradient through the curvature.
         eta, gradient = offset + start[-1], np.empty(n)
         family.evaluate(family.real, family.index, eta, gradient, self.outcome.state)
-        size = np.abs(gradient).sum() + 0.01 * self.outcome.state[0, :n] @ np.abs(eta)
+        rounded = np.abs(eta) + (not family.constant_hessian)
+        size = np.abs(gradient).sum() + 0.01 * self.outcome.state[0, :n] @ rounded
         self._size = float(size) + 1e-300
 
     def fit_unpenalized(self, free: np.ndarray) -> bool:
@@ -141,33 +146,38 @@ class Solver:
 
     def _run(self, penalty: Penalty, stop: Stop, end: int) -> bool:
         floor = self.floor(self.trail.lambdas[end - 1])
-        rules = Rules(self.tol, floor, 10 * _ROUNDING * self._size, *self._flags)
         evaluate, curve = pointer(self.family.evaluate, EVALUATE), pointer(self.family.curve, CURVE)
         while True:
+            stored = self._model.hessian.size > 0
+            # A matrix-free model that makes slow progress gives way to a stored one, if that fits.
+            on_trial = not stored and self._storable < MAX_HELD
+            iterations = 40 if on_trial else 500
+            rules = Rules(self.tol, floor, 10 * _ROUNDING * self._size, iterations, *self._flags)
             self.solved, status = entry_point(follow, _signature)(
                 self.z, self.outcome, evaluate, curve, penalty, self._model,
                 self.trail, rules, stop, self.solved, end,
             )  # fmt: skip
-            if status != FULL:
+            if status == FULL:
+                capacity = len(self._model.held)
+                self._model = self._new_model(2 * capacity if capacity < self._storable else 0)
+            elif status == STUCK and on_trial:
+                self._storable = MAX_HELD
+                self._model = self._new_model(2 * int(self._model.tally[HELD]) + 8)
+            else:
                 self.ended = status == ENDED
-                return status in (SOLVED, ENDED)
-            self._model = self._new_model(2 * len(self._model.held), grown=True)
+                return status != STUCK
 
-    def _new_model(self, capacity: int, grown: bool = False) -> Model:
-        p = self.trail.beta.shape[1]
-        limit = min(p, MAX_HELD_DENSE if self.z.dense.size else MAX_HELD_SPARSE)
-        widest = int(self.penalty.size.max())
-        if widest > 1:  # Descent is then cheaper on the rows than on a Hessian wider than they are.
-            limit = min(limit, max(self._spare.shape[1], 64))
-        stored = not grown or len(self._model.held) < limit
-        capacity = min(capacity, limit) if stored else p
+    def _new_model(self, capacity: int) -> Model:
+        """A model that stores the Hessian of up to this many columns; with 0, a matrix-free one."""
+        p, stored = self.trail.beta.shape[1], capacity > 0
+        capacity = min(capacity, p, self._storable) if stored else p
         # An odd number of cache lines in a row keeps a column's entries in different cache sets.
         square = aligned(2 * capacity, padded(capacity) | 8) if stored else np.empty((0, 0))
         held, active, place = np.empty((3, capacity), np.int64)
         return Model(
             hessian=square[:capacity],
             factor=square[capacity:],
-            blocks=np.empty((capacity, widest)),
+            blocks=np.empty((capacity, self._widest)),
             held=held,
             slot=np.full(p, -1),
             active=active,

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survsel.glm.active_set import is_free
 from survsel.glm.compiled import routine
-from survsel.glm.penalty import Penalty, is_open, norm
+from survsel.glm.penalty import Penalty, crosses, is_free, is_open, norm
 from survsel.glm.quadratic import HELD, Model
 
 #: Points that are certified together, and the most that go through one matrix product.
@@ -32,7 +31,7 @@ class Trail(NamedTuple):
     pending: np.ndarray  # points that are still being solved
     anchor: np.ndarray  # for each of BLOCK points, the best beta so far and then its gradient
     progress: np.ndarray  # for each of BLOCK points, see `newton.py`
-    history: np.ndarray  # for Anderson acceleration
+    history: np.ndarray  # for Anderson acceleration: of Newton steps, and then of descent's sweeps
     effort: np.ndarray  # passes over the data, refreshes, and passes lost since the last refresh
 
 
@@ -107,7 +106,7 @@ def keep_signs(
         value = min(max(beta[j], penalty.lower[j]), penalty.upper[j])
         if not is_free(penalty, j, latest[j]):
             value = latest[j]
-        elif value * latest[j] < 0 and penalty.l1[j] > 0 and penalty.size[j] == 1:
+        elif crosses(penalty, j, latest[j], value):
             value = 0.0
         if value != beta[j] and model.slot[j] >= 0 and model.hessian.size:
             row, step = model.hessian[model.slot[j]], value - beta[j]

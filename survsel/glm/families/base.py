@@ -37,8 +37,8 @@ class Family:
     """A loss bound to an outcome and weights: deviance / (2 Σw).
 
     Methods take rows in the caller's order. The kernels `evaluate` and `curve` (see `compiled.py`)
-    take them in `order`, and read the outcome from `real` and `index`. `evaluate` leaves the diagonal
-    of the curvature, or a bound on it, in row 0 of its state.
+    take them in `order`, and read the outcome from `real` and `index`. `evaluate` leaves the
+    diagonal of the curvature, or a bound on it, in row 0 of its state.
     """
 
     name: ClassVar[str]

@@ -17,9 +17,9 @@ from survsel.glm.surv import as_surv
 class Cox(Family):
     """loss = (ℓ_saturated - ℓ) / Σw, where ℓ is the log partial likelihood (Cox 1972).
 
-    Ties are Breslow's or Efron's. A row censored at an event's time is at risk for it. With competing
-    events in the outcome, the risk sets are Fine and Gray's, with censoring estimated in each stratum
-    from the rows that have weight.
+    Ties are Breslow's or Efron's. A row censored at an event's time is at risk for it. With
+    competing events in the outcome, the risk sets are Fine and Gray's, with censoring estimated in
+    each stratum from the rows that have weight.
     """
 
     name = "cox"

@@ -25,8 +25,8 @@ NEW_TIME, NEW_STRATUM = 1, 2
 N_STRATA, N_TIES = range(2)
 # Rows of `state`. The last entry of SUMS is the number of segments.
 CURVATURE, RISK, INVERSE, HAZARD, SUMS, MOVED, BOUNDS, LEVEL = range(8)
-# Two more hold two values per Efron tie each: sums over l of 1, l/m and (l/m)² over the squared risk
-# set, and what the tie's own deaths are spared of its hazard.
+# Two more hold two values per Efron tie each: sums over l of 1, l/m and (l/m)² over the squared
+# risk set, and what the tie's own deaths are spared of its hazard.
 SQUARES, OTHERS = 8, 9
 STATE_ROWS = 10
 
@@ -150,7 +150,7 @@ def _set_levels(real: np.ndarray, index: np.ndarray, eta: np.ndarray, state: np.
             bounds[stratum], level[stratum] = index[STRATA, stratum], 0.0
         bounds[strata], state[SUMS, n] = n, strata
         return
-    # Going back in time, a plain risk set only grows: open a segment when its top outgrows the level.
+    # Going back in time, a plain risk set only grows: open a segment when it outgrows the level.
     nested = index.shape[0] <= ABSENT and real.shape[0] <= UNCENSORED
     found = 0
     for stratum in range(strata - 1, -1, -1):

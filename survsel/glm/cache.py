@@ -1,0 +1,51 @@
+"""Numba's disk cache, made to work from a read-only install and to notice any change of source."""
+
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from numba.core import caching
+
+
+@cache
+def _sources() -> bytes:
+    """Numba checks only a kernel's own file, so an upgrade would leave its callees stale."""
+    sources = map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))
+    return sha256(
+        b"".join(s for s in sources if b"numba" in s or b"@routine" in s or b"@formula" in s)
+    ).digest()
+
+
+class _InPackage(caching.InTreeCacheLocator):
+    def ensure_cache_path(self) -> None:
+        """Numba's own locator passes over a folder that it cannot write to."""
+
+
+class _Installed(caching.FunctionCache):
+    """Kernels that were compiled inside the package before it became read-only."""
+
+    class _impl_class(caching.CompileResultCacheImpl):
+        _locator_classes = [_InPackage]  # noqa: RUF012
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = self._cache_file._source_stamp, _sources()
+
+
+class KernelCache(_Installed):
+    """Saves to the package, else to the user's cache folder, else nowhere. Loads from either."""
+
+    class _impl_class(caching.CompileResultCacheImpl):
+        _locator_classes = [  # noqa: RUF012
+            *caching.CompileResultCacheImpl._locator_classes,
+            _InPackage,
+        ]
+
+    def load_overload(self, *key: Any) -> Any:
+        return super().load_overload(*key) or _Installed(self._py_func).load_overload(*key)
+
+    def save_overload(self, *entry: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(*entry)
