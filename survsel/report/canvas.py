@@ -100,6 +100,8 @@ class Picture:
 
     def __init__(self, draw: Callable[[Axes], object]) -> None:
         with _styled():
+            # The report says it once, and not for each of its figures.
+            warnings.filterwarnings("ignore", category=fonts.MissingFontWarning)
             self.figure = _ReportFigure(figsize=(PAGE_WIDTH, 3.8), dpi=DPI, layout="constrained")
             self._canvas = FigureCanvasAgg(self.figure)
             draw(self.figure.add_subplot())

@@ -187,7 +187,7 @@ def _outcome_scales(analysis: Analysis, origin: float, step: float, most: float)
 
     if analysis.family == "gaussian":
         label = f"Predicted {wording.with_unit(analysis.outcome.outcome or '')}"
-        return [scale("mean", label, round_values(low, high, 8), lambda value: value)]
+        return [scale("mean", label, round_values(low, high, 14), lambda value: value)]
     if analysis.family == "poisson":
         exposure = analysis.model.design.schema.exposure
         label = f"Rate per unit of {wording.with_unit(exposure)}" if exposure else "Expected count"

@@ -46,8 +46,8 @@ def significant(value: float, digits: int = 3) -> str:
 
 def compact(value: float, digits: int = 4) -> str:
     """As `significant`, without trailing zeros: for times, ticks and limits."""
-    text = significant(value, digits)
-    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+    figures, e, exponent = significant(value, digits).partition("e")
+    return (figures.rstrip("0").rstrip(".") if "." in figures else figures) + e + exponent
 
 
 def fixed(value: float, decimals: int = 2) -> str:

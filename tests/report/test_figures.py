@@ -84,7 +84,9 @@ def test_without_a_font_the_figure_and_the_report_say_what_to_install(monkeypatc
     result = examples.result("awkward")
     with pytest.warns(fonts.MissingFontWarning, match="fonts-noto-cjk"):
         figures.effects(result, Figure().add_subplot())
-    assert any(
-        "fonts-noto-cjk" in notice.items[0] for notice in compose(result).every(blocks.Notice)
-    )
+    with pytest.warns(fonts.MissingFontWarning) as warned:
+        document = compose(result)
+        assert next(document.every(blocks.Figure)).picture.png
+    assert len(warned) == 1
+    assert any("fonts-noto-cjk" in notice.items[0] for notice in document.every(blocks.Notice))
     assert fonts.choose("β-blocker, λ")[1] == ""

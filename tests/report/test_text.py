@@ -14,6 +14,7 @@ from survsel.report import text
         (text.significant, 2.5e-9, "2.50e−09"),
         (text.compact, 1500.0, "1,500"),
         (text.compact, 0.25, "0.25"),
+        (text.compact, 2.5e10, "2.5e+10"),
         (text.fixed, -0.001, "0.00"),
         (text.ratio, 1.5, "1.50"),
         (text.ratio, 1.00031, "1.00031"),

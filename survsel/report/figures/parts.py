@@ -77,7 +77,7 @@ def plain_numbers() -> FuncFormatter:
     """Tick labels without a separate power of ten, which a reader would overlook."""
 
     def label(value: float, _: int) -> str:
-        return text.compact(value, 3 if not 1e-5 <= abs(value) < 1e9 else 6)
+        return text.compact(value, 6)
 
     return FuncFormatter(label)
 
@@ -86,7 +86,7 @@ def ratio_axis(ax: Axes, low: float, high: float, reverse: bool = False) -> None
     """A logarithmic x axis with plain round numbers on it."""
     ticks = [tick for tick in round_ratios(low, high) if low <= tick <= high]
     if len(ticks) < 4 and high / low < 8:
-        ticks = [tick for tick in round_values(low, high, 5) if low <= tick <= high]
+        ticks = [tick for tick in round_values(low, high, 7) if low <= tick <= high]
     elif len(ticks) > 8:
         ticks = [tick for tick in ticks if f"{tick:e}".startswith("1")]
         ticks = ticks[:: 1 + len(ticks) // 7]

@@ -1,5 +1,6 @@
 """The first page: what was selected, how sure that is, how well it predicts, and what to beware."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 
@@ -31,6 +32,7 @@ def section(wording: Wording) -> Iterator[Block]:
     analysis = wording.analysis
     yield from blocks(wording)
     if missing := fonts.choose(wording.drawn_text)[1]:
+        warnings.warn(fonts.advice(missing), fonts.MissingFontWarning, stacklevel=2)
         yield Notice("A font is missing", [fonts.advice(missing)])
     if not analysis.selected:
         return

@@ -122,13 +122,17 @@ def _nomogram(wording: Wording) -> Iterator[Block]:
     yield Heading("Nomogram")
     caption = (
         "For each feature, find the patient's value and read its points on the top scale. Add "
-        "them, find the sum on “Total points”, and read the prediction below it."
+        "them, find the sum on “Total points”, and read the prediction below it. Values too close "
+        "together to mark are in the next table."
     )
     if built.outcomes[0].name == "relative_hazard":
         caption += " For absolute risk, which this model's total does not fix, use the calculator."
     yield Figure("nomogram", "Nomogram", caption, partial(figures.nomogram, analysis))
     rows = [
-        [scale.label, "; ".join(f"{t.label} → {text.fixed(t.points, 1)}" for t in scale.ticks)]
+        [
+            scale.label,
+            "; ".join(f"{t.label}\u00a0→\u00a0{text.fixed(t.points, 1)}" for t in scale.ticks),
+        ]
         for scale in built.variables
     ]
     note = f"LP = {_precise(built.origin)} + {_precise(built.step)} × total points."

@@ -98,7 +98,7 @@
       poisson: () => [["mean", Math.exp(eta), plain, `expected count of ${model.outcome}`]],
       gaussian: () => [["mean", eta, plain, `predicted ${model.outcome}`]],
     }[model.family]();
-    return [...results, ["linear_predictor", eta, plain, "linear predictor"]];
+    return [...results, ["linear_predictor", eta, (x) => x.toFixed(3), "linear predictor"]];
   }
 
   function update() {
