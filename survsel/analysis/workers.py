@@ -1,5 +1,6 @@
 """Run resamples on this machine's cores or on a Dask cluster. No statistics."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -34,7 +35,7 @@ class Task:
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
-    cost: int = 1  # roughly, against the other tasks; it weights the progress
+    cost: int = 1  # a guess against the other tasks, until one of its kind has been timed
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,32 @@ def require_most(resamples: Resamples, what: str) -> None:
         )
 
 
+class Pace:
+    """The share of the work that is done, judged by how long each kind of task has taken."""
+
+    STEPS = 1000
+
+    def __init__(self, tasks: Mapping[str, Sequence[Task]]) -> None:
+        self.left = {kind: sum(task.cost for task in tasks[kind]) for kind in tasks}
+        self.done = dict.fromkeys(tasks, 0)
+        self.seconds = dict.fromkeys(tasks, 0.0)
+        self.shown = 0
+
+    def record(self, kind: str, cost: int, seconds: float) -> int:
+        """Count a finished task. Returns the steps done, which never fall."""
+        self.left[kind] -= cost
+        self.done[kind] += cost
+        self.seconds[kind] += max(seconds, 1e-6)  # some clocks tick slower than a task
+        spent = sum(self.seconds.values())
+        usual = spent / sum(self.done.values())
+        to_come = sum(
+            left * (self.seconds[each] / self.done[each] if self.done[each] else usual)
+            for each, left in self.left.items()
+        )
+        self.shown = max(self.shown, int(self.STEPS * (spent / (spent + to_come))))
+        return self.shown
+
+
 @dataclass(frozen=True)
 class Workers:
     """Where resamples run. Results come back in the tasks' order and are the same anywhere."""
@@ -77,16 +104,15 @@ class Workers:
         )
         queue = [tasks[kind][i] for kind, i in places]
         results = {kind: [None] * len(tasks[kind]) for kind in tasks}
-        done, total = 0, sum(task.cost for task in queue)
-        progress("Resampling", done, total)
-        for position, result in self._finish(study, queue):
+        pace = Pace(tasks)
+        progress("Resampling", 0, pace.STEPS)
+        for position, result, seconds in self._finish(study, queue):
             kind, i = places[position]
             results[kind][i] = result
-            done += queue[position].cost
-            progress("Resampling", done, total)
+            progress("Resampling", pace.record(kind, queue[position].cost, seconds), pace.STEPS)
         return results
 
-    def _finish(self, study: Any, queue: list[Task]) -> Iterator[tuple[int, Any]]:
+    def _finish(self, study: Any, queue: list[Task]) -> Iterator[tuple[int, Any, float]]:
         if self.cluster is None:
             calls = [partial(_attempt, study, *entry) for entry in enumerate(queue)]
             yield from share(calls, self.threads, self.processes)
@@ -125,12 +151,14 @@ def open_workers(jobs: int | None, scheduler: str | None, cells: int) -> Iterato
         raise
 
 
-def _attempt(study: Any, position: int, task: Task) -> tuple[int, Any]:
+def _attempt(study: Any, position: int, task: Task) -> tuple[int, Any, float]:
+    began = time.thread_time()
     try:
-        return position, task.function(study, *task.arguments)
+        result = task.function(study, *task.arguments)
     except CANNOT_FIT as error:
-        return position, Failure(str(error))
+        result = Failure(str(error))
+    return position, result, time.thread_time() - began
 
 
-def _attempt_held(fetch: Callable[[], Any], position: int, task: Task) -> tuple[int, Any]:
+def _attempt_held(fetch: Callable[[], Any], position: int, task: Task) -> tuple[int, Any, float]:
     return _attempt(fetch(), position, task)

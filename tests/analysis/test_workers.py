@@ -7,7 +7,7 @@ import pytest
 
 from survsel.analysis import workers
 from survsel.analysis.cores import Processes
-from survsel.analysis.workers import Failure, Task, Workers
+from survsel.analysis.workers import Failure, Pace, Task, Workers
 from survsel.errors import InputError
 from tests.analysis.frames import run, simulate
 
@@ -44,12 +44,23 @@ def test_the_work_of_a_killed_process_is_done_here():
     assert Workers(0, processes).run(os.getpid(), tasks, quietly) == {"a": [os.getpid()] * 4}
 
 
-def test_progress_is_weighted_by_cost_and_the_kinds_are_mixed():
-    tasks = {"cheap": [Task(pow, (k,)) for k in range(4)], "dear": [Task(max, (9,), 10)] * 2}
-    seen = []
-    results = Workers().run(2, tasks, lambda stage, done, total: seen.append((done, total)))
-    assert results == {"cheap": [1, 2, 4, 8], "dear": [9, 9]}
-    assert seen == [(done, 24) for done in (0, 1, 11, 12, 13, 23, 24)]
+def test_kinds_of_task_are_mixed_evenly_and_results_keep_their_order():
+    def note(order, name):
+        order.append(name)
+        return name
+
+    tasks = {kind: [Task(note, (name,)) for name in kind] for kind in ("abcd", "XY")}
+    order, seen = [], []
+    results = Workers().run(order, tasks, lambda stage, done, total: seen.append(done / total))
+    assert "".join(order) == "aXbcYd"
+    assert results == {"abcd": list("abcd"), "XY": list("XY")}
+    assert (seen[0], seen[-1], seen) == (0, 1, sorted(seen))
+
+
+def test_progress_replaces_the_guessed_costs_by_measured_times():
+    pace = Pace({"cheap": [Task(int, ())] * 4, "dear": [Task(int, (), 3)] * 2})
+    assert pace.record("cheap", 1, seconds=1) == 100  # 1 of a guessed 4 + 6
+    assert pace.record("dear", 3, seconds=8) == 450  # 9 of 4 + 16
 
 
 def test_a_fit_that_fails_is_a_result_but_a_bug_is_not():
