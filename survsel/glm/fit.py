@@ -162,7 +162,12 @@ class Fit:
         return replace(path, relaxed=self._report(lambdas, refits, kkts, losses))
 
     def _beta(self, points: np.ndarray) -> np.ndarray:
-        beta = self._solver.trail.beta[points]
+        beta = self._solver.trail.beta
+        beta = (
+            beta[1 : len(points) + 1]
+            if points[-1] == len(points) and points[0] == 1
+            else beta[points]
+        )
         return self._rotation.widen(beta) if self._rotation else beta
 
     def _report(

@@ -243,6 +243,9 @@ def _accelerate(penalty: Penalty, model: Model, trail: Trail, k: int, remembered
     """Make up for the Hessian's lag from the recent steps, while the active set stays the same."""
     beta, anchor, history = trail.beta[k], trail.anchor[k % BLOCK], trail.history[0]
     held, row = model.held[: model.tally[HELD]], remembered % anderson.DEPTH
+    if not remembered:  # Columns that are held later were at 0, and still, until then.
+        for older in range(2 * anderson.DEPTH):
+            fill(history[older][held.size : model.held.size], 0.0)
     for s, j in enumerate(held):
         if is_free(penalty, j, anchor[j]) != is_free(penalty, j, beta[j]):
             return 0

@@ -18,6 +18,7 @@ from survsel.glm.vectors import add_rows, dot, dot_rows, dot_rows_with_four, fil
 # Patients per tile: tiles of a few columns and all the points stay in the cache.
 _COMBINE_TILE = 512
 _CORRELATE_TILE = 2048
+_COLUMN_TILE = 8
 
 
 class Matrix(NamedTuple):
@@ -80,20 +81,29 @@ def correlate(
     if z.dense.size:
         # Two or three vectors are read as four: loading the columns is the cost.
         last = points.size - 1
-        tile = _CORRELATE_TILE if points.size > 1 else 8 * _CORRELATE_TILE
+        tile = _CORRELATE_TILE if last else 8 * _CORRELATE_TILE
+        width = _COLUMN_TILE if last > 3 else columns.size + 1
         for start in range(0, vectors.shape[1], tile):
             stop = start + tile
-            for lane in range(0, last, 4):
-                four = (
-                    vectors[points[lane] % ring][start:stop],
-                    vectors[points[lane + 1] % ring][start:stop],
-                    vectors[points[min(lane + 2, last)] % ring][start:stop],
-                    vectors[points[min(lane + 3, last)] % ring][start:stop],
-                )
-                dot_rows_with_four(scratch[lane:], z.dense, columns, start, four)
-            if last % 4 == 0:
-                v = vectors[points[last] % ring][start:stop]
-                dot_rows(scratch[last], z.dense, columns, start, v)
+            for q in range(0, columns.size, width):
+                some = columns[q : q + width]
+                for lane in range(0, last, 4):
+                    four = (
+                        vectors[points[lane] % ring][start:stop],
+                        vectors[points[lane + 1] % ring][start:stop],
+                        vectors[points[min(lane + 2, last)] % ring][start:stop],
+                        vectors[points[min(lane + 3, last)] % ring][start:stop],
+                    )
+                    sums = (
+                        scratch[lane][q:],
+                        scratch[lane + 1][q:],
+                        scratch[lane + 2][q:],
+                        scratch[lane + 3][q:],
+                    )
+                    dot_rows_with_four(sums, z.dense, some, start, four)
+                if last % 4 == 0:
+                    v = vectors[points[last] % ring][start:stop]
+                    dot_rows(scratch[last][q:], z.dense, some, start, v)
     for lane in range(points.size):
         whole = total(vectors[points[lane] % ring])
         result = out[points[lane] % out.shape[0]]

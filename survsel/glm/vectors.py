@@ -90,13 +90,13 @@ def dot_rows(
 
 @routine
 def dot_rows_with_four(
-    out: np.ndarray,
+    out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     table: np.ndarray,
     rows: np.ndarray,
     start: int,
     four: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    """`dot_rows` for four vectors at once, into the first four rows of `out`."""
+    """`dot_rows` for four vectors at once."""
     s, t, u, v = four
     whole = rows.size - rows.size % 4
     for q in range(0, whole, 4):

@@ -1,0 +1,95 @@
+"""What cv.glmnet has no counterpart for. Agreement with it is tested in tests/parity."""
+
+import numpy as np
+import pytest
+
+from survsel import InputError, Surv, cross_validate, fit_path
+from tests.glm.cases import FAMILIES, simulate
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def mean_squared_errors(X, y, folds, lambdas, factors=lambda training: None):
+    errors = np.empty((len(y), len(lambdas)))
+    for fold in set(folds):
+        out = folds == fold
+        path = fit_path(X[~out], y[~out], lambdas=lambdas, penalty_factor=factors(~out))
+        errors[out] = (y[out, None] - path.predict(X[out])) ** 2
+    return errors.mean(axis=0)
+
+
+@pytest.mark.parametrize("n", [100, 3000])
+def test_a_fold_equals_a_fit_to_its_training_rows_even_if_a_column_is_constant_there(n):
+    X, y = simulate("gaussian", n)
+    X[:, 6], X[:, 7], X[0, 5] = 0.1, np.arange(n) == 0, 1e7
+    folds, lambdas = np.arange(n) % 5, [0.3, 0.05, 0.001]
+    cv = cross_validate(X, y, folds=folds, lambdas=lambdas)
+    np.testing.assert_allclose(cv.mean, mean_squared_errors(X, y, folds, lambdas), rtol=1e-6)
+
+
+def test_fold_factors_see_only_training_rows_and_set_that_folds_penalty():
+    X, y = simulate("gaussian")
+    folds, lambdas = np.arange(len(y)) % 4, [0.3, 0.05]
+
+    def factors(training):
+        weight = 1 / np.abs(X[training].T @ y[training])
+        return weight / weight.mean()
+
+    cv = cross_validate(X, y, folds=folds, lambdas=lambdas, fold_factors=factors)
+    np.testing.assert_allclose(
+        cv.mean, mean_squared_errors(X, y, folds, lambdas, factors), rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_threads_do_not_change_the_result(family):
+    X, y = simulate(family, 200, 60)
+    one, two = (cross_validate(X, y, family, n_jobs=jobs) for jobs in (1, 2))
+    np.testing.assert_array_equal(one.mean, two.mean)
+
+
+def test_repeats_average_the_means_and_the_squared_errors():
+    X, y = simulate("cox")
+    cv = cross_validate(X, y, repeats=3, seed=4)
+    singles = [cross_validate(X, y, folds=ids) for ids in cv.folds]
+    assert len({ids.tobytes() for ids in cv.folds}) == 3
+    np.testing.assert_allclose(cv.mean, np.mean([one.mean for one in singles], axis=0))
+    np.testing.assert_allclose(cv.se**2, np.mean([one.se**2 for one in singles], axis=0))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_stopping_early_skips_the_tail_and_keeps_the_choice(family):
+    X, y = simulate(family, 100, 90, seed=2)
+    whole, short = cross_validate(X, y, family), cross_validate(X, y, family, stop_early=True)
+    assert len(short.mean) < len(whole.mean)
+    assert (short.index_min, short.index_1se) == (whole.index_min, whole.index_1se)
+    np.testing.assert_allclose(short.mean, whole.mean[: len(short.mean)], rtol=1e-4)
+
+
+def test_an_unpenalized_column_that_separates_in_one_fold_only_does_not_stop_the_run():
+    X, y = simulate("binomial")
+    X[:, 7], y[:3] = np.arange(len(y)) < 3, [0, 0, 1]
+    cv = cross_validate(X, y, "binomial", folds=np.arange(len(y)) % 5, penalty_factor=[1] * 7 + [0])
+    assert np.isfinite(cv.mean).all()
+    assert cv.path.coef[cv.index_min, 0] > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"folds": 1}, "at least 2"),
+        ({"folds": 500}, "500 folds need at least 500 rows"),
+        ({"folds": [1, 2]}, "one label per row"),
+        ({"folds": np.ones(120)}, "same fold"),
+        ({"measure": "auc"}, "no measure 'auc'"),
+    ],
+)
+def test_bad_settings_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        cross_validate(*simulate("cox"), **options)
+
+
+def test_a_fold_without_training_events_is_named():
+    X, y = simulate("cox")
+    with pytest.raises(InputError, match=r"One fold's training rows.*no events"):
+        cross_validate(X, Surv(y.time, np.arange(len(X)) == 0))
