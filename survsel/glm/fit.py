@@ -162,12 +162,8 @@ class Fit:
         return replace(path, relaxed=self._report(lambdas, refits, kkts, losses))
 
     def _beta(self, points: np.ndarray) -> np.ndarray:
-        beta = self._solver.trail.beta
-        beta = (
-            beta[1 : len(points) + 1]
-            if points[-1] == len(points) and points[0] == 1
-            else beta[points]
-        )
+        run = points[-1] - points[0] < len(points)  # A slice saves a copy.
+        beta = self._solver.trail.beta[slice(points[0], points[-1] + 1) if run else points]
         return self._rotation.widen(beta) if self._rotation else beta
 
     def _report(

@@ -49,7 +49,7 @@ class Family:
     constant_hessian: ClassVar[bool] = False
     #: glmnet ends a path on too little gain: (over how many points, how little, as a share of R).
     early_stop: ClassVar[tuple[int, float, bool]]
-    state_rows: ClassVar[int] = 1
+    state_rows: int = 1
 
     y: Any
     order: np.ndarray | None = None

@@ -28,13 +28,13 @@ class Cox(Family):
     curve = staticmethod(sets.curve)
     has_intercept = False
     early_stop = (4, 1e-3, True)
-    state_rows = sets.STATE_ROWS
 
     def __init__(
         self, y: Any, weights: Any = None, ties: str = "breslow", strata: Any = None
     ) -> None:
         self.y = y = as_surv(y)
         self.ties, n = ties, len(y)
+        self.state_rows = sets.FRESH_RISK if y.start is None else sets.STATE_ROWS
         if n == 0:
             raise InputError("y has no rows.")
         self.index = index = np.zeros((sets.ABSENT + (y.start is not None), n + 1), np.int64)

@@ -28,7 +28,10 @@ CURVATURE, RISK, INVERSE, HAZARD, SUMS, MOVED, BOUNDS, LEVEL = range(8)
 # Two more hold two values per Efron tie each: sums over l of 1, l/m and (l/m)² over the squared
 # risk set, and what the tie's own deaths are spared of its hazard.
 SQUARES, OTHERS = 8, 9
-STATE_ROWS = 10
+# With late entry, where a running sum cancelled and was summed afresh. `curve`, whose terms have
+# either sign, cannot tell for itself.
+FRESH_RISK, FRESH_TIME = 10, 11
+STATE_ROWS = 12
 
 _SPAN = 300.0
 # A difference that has lost this much to cancellation is summed afresh.
@@ -195,7 +198,8 @@ def _sum_over_risk_sets(
     for segment in range(int(state[SUMS, n]) - 1, -1, -1):
         start, end = int(state[BOUNDS, segment]), int(state[BOUNDS, segment + 1])
         if index.shape[0] > ABSENT:
-            _sum_with_late_entry(index[ABSENT], values, out, start, end, positive)
+            fresh = state[FRESH_RISK]
+            _sum_with_late_entry(index[ABSENT], fresh, values, out, start, end, positive)
             continue
         running = accumulate(out[start:end][::-1], values[start:end][::-1], running)
         running *= _carry(index, state, segment)
@@ -209,6 +213,7 @@ def _sum_over_risk_sets(
 @routine
 def _sum_with_late_entry(
     absent: np.ndarray,
+    fresh: np.ndarray,
     values: np.ndarray,
     out: np.ndarray,
     start: int,
@@ -223,7 +228,9 @@ def _sum_with_late_entry(
     for i in range(end - 1, start - 1, -1):
         running += out[i]
         peak = max(peak, running)
-        if positive and running < _CANCELLED * peak:
+        if positive:
+            fresh[i] = running < _CANCELLED * peak
+        if fresh[i]:
             running = 0.0
             for row in range(i, end):
                 running += values[row] if absent[row] < i else 0.0
@@ -257,7 +264,9 @@ def _sum_over_times(
             absent = index[ABSENT, i]
             if absent >= 0:
                 out[i] -= out[absent]
-                if positive and out[i] < 0.01 * _CANCELLED * out[absent]:
+                if positive:
+                    state[FRESH_TIME, i] = out[i] < 0.01 * _CANCELLED * out[absent]
+                if state[FRESH_TIME, i]:
                     out[i] = total(values[absent + 1 : i + 1])
 
 
