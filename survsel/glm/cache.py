@@ -1,4 +1,7 @@
-"""Numba's disk cache, made to work from a read-only install and to notice any change of source."""
+"""Numba's disk cache, made to work from a read-only install and to notice any change of source.
+
+This leans on Numba's internals, which is why its version is capped.
+"""
 
 from contextlib import suppress
 from functools import cache
@@ -6,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching
+from numba.core import caching, codegen, compiler
 
 
 @cache
@@ -49,3 +52,24 @@ class KernelCache(_Installed):
     def save_overload(self, *entry: Any) -> None:
         with suppress(OSError):
             super().save_overload(*entry)
+
+
+class _OwnCopies(codegen.JITCodeLibrary):
+    """A kernel that calls its own copies of the routines that were linked into it.
+
+    Otherwise it calls whichever copy was loaded first. Copies are optimised apart and order their
+    sums differently, so the process that compiled would round unlike those that load the cache.
+    """
+
+    def _finalize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr" and not function.is_declaration:
+                function.linkage = "internal"
+        super()._finalize_final_module()
+
+
+class KernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _OwnCopies(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)

@@ -8,7 +8,7 @@ from typing import Any
 from numba import njit, types
 from numba.core import event
 
-from survsel.glm.cache import KernelCache
+from survsel.glm.cache import KernelCache, KernelCompiler
 
 # Sums may be reordered, so that they vectorise, but a NaN stays a NaN and fails every test.
 # Kernels never allocate, so they skip reference counting (`_nrt`), which dominates on small data.
@@ -38,7 +38,7 @@ CURVE = types.FunctionType(types.void(FLOAT_ROWS, INT_ROWS, FLOAT_ROWS, FLOATS))
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the result on disk."""
-    compiled = njit(**_OPTIONS)(function)
+    compiled = njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
     compiled._cache = KernelCache(function)
     return compiled
 
@@ -60,6 +60,7 @@ def entry_point(function: Any, signature: Callable[[], tuple[Any, ...]]) -> Call
 @cache
 def pointer(function: Any, kind: Any) -> Any:
     """A kernel as an argument to another. Passed bare, its address is looked up on every call."""
+    function.compile(kind.signature.args)  # Under the key by which its callers cached it.
     return types.CompileResultWAP(function.get_compile_result(kind.signature))
 
 

@@ -135,7 +135,7 @@ def cross_validate(
         stretch = _STRETCH if stop_early and 5 * p > n else len(full.grid)
         for end in range(stretch, len(full.grid) + stretch, stretch):
             last = end >= len(full.grid)
-            full.advance(0.0 if last else full.grid[end - 1])
+            full.advance(0.0 if last else full.grid[end - 1], last)
             lambdas = full.solved()
             last |= len(lambdas) < end
             list(run(_Fold.extend, [(part, lambdas, last) for part in parts]))
@@ -149,10 +149,8 @@ def cross_validate(
     flat = np.where(np.isnan(badness), np.inf, badness).T.ravel()
     best = int(flat.argmin())
     near = int(np.argmax(flat <= flat[best] + np.nan_to_num(se.T.ravel()[best])))
-    (index_min, gamma_min), (index_1se, gamma_1se) = (
-        divmod(best, len(mean)),
-        divmod(near, len(mean)),
-    )
+    index_min, gamma_min = divmod(best, len(mean))
+    index_1se, gamma_1se = divmod(near, len(mean))
     return CrossValidation(
         path, scorer.name, mean[gamma_min], se[gamma_min], index_min, index_1se,
         GAMMAS[gamma_min], GAMMAS[gamma_1se], ids[0] if len(ids) == 1 else ids,
@@ -184,12 +182,12 @@ class _Fold:
             return
         fit = self._fit or self._start()
         self._fit = None if last else fit
-        fit.advance(lambdas[-1])
+        fit.advance(lambdas[-1], last)
         rows = slice(None) if self._scorer.all_rows else self.held_out
         used, grid, tables = fit.coefficients()
         X = problem.X[rows] if len(used) == problem.X.shape[1] else problem.X[:, used][rows]
         scores = np.empty((2, self.scores.shape[1], len(lambdas)))
-        step = max(8, problem.X.shape[1] // 8, 2**17 // X.shape[0])
+        step = max(8, problem.X.shape[1] // 16, 2**17 // X.shape[0])
         for g, gamma in enumerate(GAMMAS[: scores.shape[1]]):
             blend = tables[0] if gamma == 1 else gamma * tables[0] + (1 - gamma) * tables[1]
             table = interpolate(grid, blend, lambdas)

@@ -112,13 +112,15 @@ class Fit:
         reported += np.searchsorted(below[wanted], reported)
         return np.insert(given, below[wanted], steps[wanted]), reported
 
-    def advance(self, lowest: float = 0.0) -> None:
-        """Solve until the path has passed λ = `lowest`, or ended."""
+    def advance(self, lowest: float = 0.0, final: bool = True) -> None:
+        """Solve until the path has passed λ = `lowest`, or ended. Only if not `final` can it go on."""
         solver = self._solver
         last = min(int(np.count_nonzero(self.grid > lowest)), len(self.grid) - 1)
         if lowest == 0:
             last = len(self.grid) - 1
         certified = solver.advance(int(self._reported[last]) + 1, self._stop)
+        if final:
+            solver.release()
         k = solver.solved - certified
         if solver.trail.lambdas[k] == 0 and (self.family is self._problem.family or not certified):
             beta = self._beta(np.array([k]))[0]

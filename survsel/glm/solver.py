@@ -139,6 +139,11 @@ class Solver:
                 return False
         return True
 
+    def release(self) -> None:
+        """Give back the working memory. The solved points stay, and no more can be added."""
+        self.trail = self.trail._replace(residual=np.empty((0, 0)), history=np.empty((0, 0, 0)))
+        del self._model, self._spare, self.outcome
+
     def floor(self, lam: float) -> float:
         """The least figure that violations are measured against, in place of λ."""
         at_zero = _ZERO_LAMBDA * min(1.0, 1e-4 / self.tol) if lam == 0 else 0.0
@@ -159,7 +164,9 @@ class Solver:
             )  # fmt: skip
             if status == FULL:
                 capacity = len(self._model.held)
-                self._model = self._new_model(2 * capacity if capacity < self._storable else 0)
+                larger = capacity * 3 // 2 + self._widest
+                del self._model
+                self._model = self._new_model(larger if capacity < self._storable else 0)
             elif status == STUCK and on_trial:
                 self._storable = MAX_HELD
                 self._model = self._new_model(2 * int(self._model.tally[HELD]) + 8)

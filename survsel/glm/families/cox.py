@@ -34,7 +34,8 @@ class Cox(Family):
     ) -> None:
         self.y = y = as_surv(y)
         self.ties, n = ties, len(y)
-        self.state_rows = sets.FRESH_RISK if y.start is None else sets.STATE_ROWS
+        plain = sets.SQUARES if ties == "breslow" else sets.FRESH_RISK
+        self.state_rows = plain if y.start is None else sets.STATE_ROWS
         if n == 0:
             raise InputError("y has no rows.")
         self.index = index = np.zeros((sets.ABSENT + (y.start is not None), n + 1), np.int64)

@@ -88,7 +88,6 @@ def value(
         loss += charge[i] * log(at_risk)
 
     # Efron: the l-th of m tied deaths sees a risk set without l / m of the dying.
-    squares, others = state[SQUARES], state[OTHERS]
     for tie in range(index[COUNTS, N_TIES]):
         start, end, deaths = _tie(index, tie)
         vanished += not sums[start] > 1e-290
@@ -108,6 +107,7 @@ def value(
         loss += weight_sum * log(sums[start]) - each * logs
         each *= inverse[start]
         hazard[start] = each * first
+        squares, others = state[SQUARES], state[OTHERS]
         squares[2 * tie], squares[2 * tie + 1] = each * second, each * cross
         others[2 * tie], others[2 * tie + 1] = each * third, each * own
     return np.inf if vanished else loss
@@ -122,13 +122,13 @@ def curve(real: np.ndarray, index: np.ndarray, state: np.ndarray, v: np.ndarray)
     for i in range(n):
         moved[i] = risk[i] * v[i]
     _sum_over_risk_sets(real, index, state, moved, sums, False)
-    squares, others = state[SQUARES], state[OTHERS]
     for tie in range(index[COUNTS, N_TIES]):
         start, end, _ = _tie(index, tie)
         dying = 0.0
         for i in range(start, end):
             dying += moved[i] if real[DEATH, i] > 0 else 0.0
         mean, dying = sums[start] * inverse[start], dying * inverse[start]
+        squares, others = state[SQUARES], state[OTHERS]
         others[2 * tie + 1] = squares[2 * tie + 1] * mean - others[2 * tie] * dying
         change = squares[2 * tie] * mean - squares[2 * tie + 1] * dying
         sums[start] = _mean(change / hazard[start], 1 / inverse[start])
@@ -136,7 +136,7 @@ def curve(real: np.ndarray, index: np.ndarray, state: np.ndarray, v: np.ndarray)
         moved[i] = hazard[i] * _mean(sums[i], inverse[i])
     _sum_over_times(real, index, state, moved, sums, False)
     for tie in range(index[COUNTS, N_TIES]):
-        _discount_deaths(real, index, tie, others[2 * tie + 1], sums)
+        _discount_deaths(real, index, tie, state[OTHERS, 2 * tie + 1], sums)
     for i in range(n):
         v[i] = curvature[i] * v[i] - risk[i] * sums[i]
 
