@@ -113,7 +113,7 @@ class Fit:
         return np.insert(given, below[wanted], steps[wanted]), reported
 
     def advance(self, lowest: float = 0.0, final: bool = True) -> None:
-        """Solve until the path has passed λ = `lowest`, or ended. Only if not `final` can it go on."""
+        """Solve until the path passes λ = `lowest`, or ends. Unless `final`, it can go on later."""
         solver = self._solver
         last = min(int(np.count_nonzero(self.grid > lowest)), len(self.grid) - 1)
         if lowest == 0:
