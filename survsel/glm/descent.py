@@ -58,15 +58,16 @@ def minimise_by_descent(
 
     # Ill-conditioning stalls sweeps. Try Newton once they have cost as much as it does.
     newton_period = anderson.DEPTH * (3 + held // 50)
-    target = 0.0
+    target = worst = 0.0
     for sweep in range(_MAX_SWEEPS):
         row = sweep % anderson.DEPTH
         for s in range(held):
             before[s] = x[s]
-        worst = _sweep(z, curvature, penalty, model, lam, floor)
+        previous, worst = worst, _sweep(z, curvature, penalty, model, lam, floor)
         if sweep == 0:
             target = max(0.5 * tol, _ENOUGH * worst)
-        if not worst > target:
+        # A sweep meets the violations from before it; it leaves them smaller by the latest rate.
+        if not worst * (worst / previous if worst < previous else 1.0) > target:
             break
         for s in range(held):
             history[row, s], history[anderson.DEPTH + row, s] = x[s], x[s] - before[s]

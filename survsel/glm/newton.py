@@ -165,7 +165,7 @@ def _is_stale(model: Model, trail: Trail, rules: Rules, gap: float, k: int) -> b
     if rules.constant_hessian or previous == np.inf:
         return False
     trail.effort[LOST] += 1.0 if gap < 0.7 * previous else 3.0
-    price = model.tally[HELD] / 12 if model.hessian.size else 0.0
+    price = model.tally[HELD] / 20 if model.hessian.size else 0.0
     return trail.effort[LOST] > price
 
 
