@@ -202,10 +202,20 @@ def test_settings_that_cannot_be_combined_are_named(given, message):
         run(simulate(), **given)
 
 
-def test_a_given_lambda_is_fitted_although_a_fold_cannot_be():
+def test_a_rare_always_variable_that_separates_in_one_fold_does_not_stop_the_study():
     frame = simulate("binomial")
     frame["rare"] = 0
     frame.loc[[*frame.index[frame["y"] == 0][:4], frame["y"].idxmax()], "rare"] = 1
-    result = run(frame, "binomial", quick=True, lambda_=0.05, always="rare")
+    result = run(frame, "binomial", quick=True, always="rare")
     assert result.coefficients["rare"] != 0
-    assert "'rare'" in result.omitted["cross_validation"]
+
+
+def test_a_given_lambda_is_fitted_although_its_curve_cannot_be(monkeypatch):
+    def fail(*arguments, **options):
+        raise ConvergenceError("A fold did not converge.")
+
+    expected = run(simulate(), quick=True, lambda_=0.05).coefficients
+    monkeypatch.setattr("survsel.glm.tuning.cross_validate", fail)
+    result = run(simulate(), quick=True, lambda_=0.05)
+    assert result.coefficients == expected
+    assert result.omitted["cross_validation"] == "A fold did not converge."
