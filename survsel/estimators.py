@@ -9,15 +9,15 @@ import numpy as np
 from scipy.special import expit, xlogy
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from survsel.errors import InputError
-from survsel.glm.checks import feature_matrix
+from survsel.glm.checks import codes, feature_matrix, finite
 from survsel.glm.concordance import concordance
 from survsel.glm.folds import make_folds
-from survsel.glm.surv import as_surv
+from survsel.glm.surv import as_surv, is_survival
 from survsel.glm.tuning import Tuner
 from survsel.risk import AbsoluteRisk
 
@@ -37,7 +37,7 @@ class _Penalized(BaseEstimator):
         As in `fit_path`.
     max_features : int, optional
         Choose no λ past the first with more non-zero coefficients than this.
-    cv : int, splitter or iterable of (train, test) indices
+    cv : int, one fold id per row, splitter, or iterable of (train, test) indices
         A count gives folds stratified by event or class. Test sets must cover each row once.
     measure, n_jobs
         As in `cross_validate`.
@@ -126,6 +126,10 @@ class _Penalized(BaseEstimator):
             raise InputError(f"max_features must be a whole number above 0, not {cap!r}.")
         if self.adaptive + self.relax + (self.l1_ratio != 1) > 1:
             raise InputError("Only one of adaptive, relax and an l1_ratio below 1 can be used.")
+        if self.adaptive and self.groups is not None:
+            raise InputError("adaptive weighs each column alone, so it cannot go with groups.")
+        if self.l1_ratio == 0 and cap is not None:
+            raise InputError("max_features cannot go with ridge, which keeps every column.")
         return Tuner(
             penalty="adaptive" if self.adaptive else "relaxed" if self.relax else "elastic-net",
             l1_ratio=None if self.l1_ratio == "tune" else float(self.l1_ratio),
@@ -141,8 +145,11 @@ class _Penalized(BaseEstimator):
             seed = self.random_state  # an int draws the folds that cross_validate does
             if not isinstance(seed, Integral):
                 seed = check_random_state(seed).randint(2**31 - 1)
-            count = min(int(self.cv), n if clusters is None else len(np.unique(clusters)))
+            units = n if clusters is None else len(codes(clusters, "clusters", n)[0])
+            count = min(int(self.cv), max(units, 2))
             return make_folds(n, count, classes=classes, clusters=clusters, seed=seed)
+        if np.isscalar(next(iter(self.cv), None) if hasattr(self.cv, "__len__") else None):
+            return codes(self.cv, "cv", n)[1]
         splits = check_cv(self.cv).split(X, y if classes is None else classes, clusters)
         folds, times_tested = np.zeros((2, n), int)
         for fold, (train, test) in enumerate(splits):
@@ -163,7 +170,7 @@ class _Penalized(BaseEstimator):
             y,
             self._folds(X, y, classes, clusters) if tuner.needs_folds else None,
             family=self._family,
-            names=getattr(self, "feature_names_in_", None),
+            names=list(getattr(self, "feature_names_in_", ())) or None,
             **{name: getattr(self, name) for name in shared},
             **model,
         )
@@ -178,6 +185,8 @@ class _Penalized(BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        if is_survival(y) and self._family != "cox":
+            raise InputError(f"A survival outcome needs PenalizedCox, not {type(self).__name__}.")
         if _is_frame(X):
             return feature_matrix(validate_data(self, X, skip_check_array=True))
         # The solver looks for NaN and infinity itself, and names the column and the row.
@@ -187,7 +196,7 @@ class _Penalized(BaseEstimator):
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_ARRAY)
         eta = X @ self.coef_ + self.intercept_
-        return eta if offset is None else eta + _per_row("offset", offset, len(eta), float)
+        return eta if offset is None else eta + finite(offset, "offset", len(eta))
 
 
 class _Regression(RegressorMixin):
@@ -202,7 +211,7 @@ class _Regression(RegressorMixin):
         """Rows with the same label in `clusters` share a fold."""
         X = self._training_matrix(X, y)
         model = {"weights": sample_weight, "offset": offset, "intercept": self.fit_intercept}
-        return self._fit(X, column_or_1d(y, dtype=np.float64, warn=True), None, clusters, **model)
+        return self._fit(X, column_or_1d(y, warn=True), None, clusters, **model)
 
 
 class PenalizedGaussian(_Regression, _Penalized):
@@ -232,7 +241,7 @@ class PenalizedPoisson(_Regression, _Penalized):
         """The share of deviance explained, against a model of one rate for all."""
         mean = self.predict(X, offset)
         y = _per_row("y", y, len(mean), float)
-        exposure = np.ones_like(y) if offset is None else np.exp(np.asarray(offset, float))
+        exposure = np.exp(finite(0 if offset is None else offset, "offset", len(y)))
         rate = np.average(y, weights=sample_weight) / np.average(exposure, weights=sample_weight)
         fitted, null = (
             np.average(xlogy(y, y) - xlogy(y, mu) - y + mu, weights=sample_weight)
@@ -256,12 +265,12 @@ class PenalizedLogistic(ClassifierMixin, _Penalized):
     ) -> Self:
         """Rows with the same label in `clusters` share a fold."""
         X, y = self._training_matrix(X, y), column_or_1d(y, warn=True)
-        self.classes_, event = np.unique(y, return_inverse=True)
+        labels, event = codes(y, "y", X.shape[0])
+        self.classes_ = np.array(labels, y.dtype)
         check_classification_targets(self.classes_[:3])
         if len(self.classes_) != 2:
             found = "1 class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
             raise InputError(f"Only binary classification is supported, and y has {found}.")
-        check_consistent_length(X, y)
         model = {"weights": sample_weight, "offset": offset, "intercept": self.fit_intercept}
         return self._fit(X, event.astype(float), event, clusters, **model)
 
@@ -399,7 +408,7 @@ class PenalizedCox(_Penalized):
         strata, known = _per_row("strata", strata, len(eta)), self.baseline_.baselines
         if strata is None and None not in known:
             raise InputError("The model was fitted with strata, so pass each row's as strata=.")
-        for label in [] if strata is None else np.unique(strata).tolist():
+        for label in [] if strata is None else codes(strata, "strata", len(eta))[0]:
             if label not in known:
                 raise InputError(f"The stratum {label!r} was not seen in fit, so has no baseline.")
         return self.baseline_.cumulative_hazard(eta, self.unique_times_, strata=strata)

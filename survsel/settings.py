@@ -341,7 +341,23 @@ def by_field(values: Mapping[str, Any], also: Iterable[str] = ()) -> dict[str, A
     return named
 
 
+#: The nearest settings to keywords of glmnet, scikit-learn and lifelines.
+_OTHER_NAMES = {
+    "random_state": "seed",
+    "cv": "folds",
+    "s": "lambda",
+    "status": "event",
+    "duration_col": "time",
+    "penalty_factor": "always",
+    "exclude": "drop",
+    "offset": "exposure",
+    "dfmax": "max_features",
+}
+
+
 def _instead_of(key: str, known: Iterable[str]) -> str:
+    if key in _OTHER_NAMES:
+        return f" Did you mean '{_OTHER_NAMES[key]}'?"
     if key == "alpha":
         return " Use 'l1_ratio' for glmnet's alpha (the mix), or 'lambda' for scikit-learn's."
     if key == "out":

@@ -195,6 +195,47 @@ def test_a_patients_rows_share_a_fold(cv):
     assert pd.Series(folds).groupby(patient).nunique().max() == 1
 
 
+@pytest.mark.parametrize("column", ["x0", 0])
+def test_a_data_frames_column_can_be_excluded(pbc, column):
+    X, y = pbc
+    model, without = PenalizedCox(0.01, exclude=[column]), PenalizedCox(0.01)
+    assert without.fit(X, y).coef_[0] != 0
+    expected = [0, *without.fit(X.drop(columns="x0"), y).coef_]
+    assert_allclose(model.fit(X, y).coef_, expected, rtol=1e-2)
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_cv_takes_glmnets_fold_ids(kind):
+    case, ids = simulated("cox"), np.arange(160) % 4 + 1
+    model = PenalizedCox(cv=kind(ids)).fit(case.X, case.y)
+    assert_array_equal(model.cv_.mean, cross_validate(case.X, case.y, folds=ids).mean)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("kind", "y", "rows", "message"),
+    [
+        (PenalizedLogistic, np.resize([0, 1, np.nan], 160), {}, "y is missing in 53 rows"),
+        (PenalizedLogistic, ["yes", "no", None, "no"] * 40, {}, "y has missing labels"),
+        (PenalizedLogistic, [0, 1], {}, "y needs one label per row"),
+        (PenalizedLogistic, uncensored(np.arange(160)), {}, "needs PenalizedCox"),
+        (PenalizedGaussian, uncensored(np.arange(160)), {}, "needs PenalizedCox"),
+        (PenalizedGaussian, ["yes", "no"] * 80, {}, "y must hold numbers"),
+        (PenalizedGaussian, np.arange(160), {"clusters": [None] * 160}, "clusters has missing"),
+        (PenalizedGaussian, np.arange(160), {"clusters": [1] * 160}, "at least 2 clusters"),
+    ],
+)
+def test_bad_outcomes_and_clusters_are_named(kind, y, rows, message):
+    with pytest.raises(InputError, match=message):
+        kind().fit(simulated("gaussian").X, y, **rows)
+
+
+def test_a_missing_offset_is_not_predicted_from():
+    case = simulated("poisson")
+    with pytest.raises(InputError, match="offset is missing"):
+        PenalizedPoisson(0.05).fit(case.X, case.y).predict(case.X[:2], offset=[0, np.nan])
+
+
 def test_poisson_scores_rates_against_one_rate():
     case = simulated("poisson")
     offset = np.random.default_rng(0).normal(size=160)
@@ -210,6 +251,8 @@ def test_a_stratum_must_be_given_and_known_at_prediction():
     assert not np.allclose(first, second)
     with pytest.raises(InputError, match="'C' was not seen"):
         model.predict_survival_function(case.X[:1], strata=["C"])
+    with pytest.raises(InputError, match="strata has missing labels"):
+        model.predict_survival_function(case.X[:2], strata=["A", None])
     with pytest.raises(InputError, match="fitted with strata"):
         model.predict_survival_function(case.X[:1])
 
@@ -222,6 +265,9 @@ def test_a_stratum_must_be_given_and_known_at_prediction():
         ({"l1_ratio": "lasso"}, "l1_ratio must be"),
         ({"max_features": 0}, "max_features must be"),
         ({"adaptive": True, "relax": True}, "Only one of"),
+        ({"adaptive": True, "groups": np.arange(8) // 2}, "cannot go with groups"),
+        ({"l1_ratio": 0, "max_features": 2}, "cannot go with ridge"),
+        ({"cv": [1, 2, 3]}, "cv needs one label per row"),
         ({"cv": ShuffleSplit(3, random_state=0)}, "every row once"),
     ],
 )

@@ -105,7 +105,10 @@ def test_settings_that_cannot_be_combined_are_named(values):
         assert SETTINGS[name].option in str(refusal.value)
 
 
-@pytest.mark.parametrize(("key", "hint"), [("penality", "'penalty'"), ("alpha", "'l1_ratio'")])
+@pytest.mark.parametrize(
+    ("key", "hint"),
+    [("penality", "'penalty'"), ("alpha", "'l1_ratio'"), ("random_state", "'seed'")],
+)
 def test_an_unknown_key_gets_the_nearest(key, hint):
     with pytest.raises(InputError, match=hint):
         Settings.from_mapping({key: 1})
