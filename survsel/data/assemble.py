@@ -9,7 +9,7 @@ import numpy as np
 from survsel.data import checks, leaks, limits, relations, structure
 from survsel.data.candidates import Candidates, on_rows
 from survsel.data.cohort import Cohort, Constraints, Counts
-from survsel.data.columns import Cells, Column
+from survsel.data.columns import Cells, Column, check_declared
 from survsel.data.constraints import constraints
 from survsel.data.findings import Finding, counted, listing
 from survsel.data.outcome import Response, check_informative, hints, read_response
@@ -130,6 +130,7 @@ def assemble(source: Any, settings: "Settings") -> Cohort:
 
 def review(table: Table, settings: "Settings") -> Review:
     """Check everything, and gather the refusals so that one run shows them all."""
+    check_declared(table, settings.na)
     response = read_response(table, settings)
     schema = Schema(
         (),
@@ -149,7 +150,7 @@ def review(table: Table, settings: "Settings") -> Review:
     reserved += [column.name for column in strata]
     if twice := [name for name, count in Counter(filter(None, reserved)).items() if count > 1]:
         raise InputError(f"Column {listing(twice)} is given two jobs in the settings. Remove one.")
-    candidates = Candidates.of(table, settings, set(filter(None, reserved)))
+    candidates = Candidates.of(table, settings, set(filter(None, reserved)), rows.patients)
     columns, profile = candidates.informative(rows.used)
     if settings.missing == "drop" and columns and profile is not None:
         gappy = [c for c in candidates.kept if np.isnan(c.values[rows.used]).any()]
@@ -170,6 +171,7 @@ def review(table: Table, settings: "Settings") -> Review:
     candidates.check_logs(rows.used)
 
     findings = [*table.findings, *response.findings, *rows.findings, *candidates.findings()]
+    candidates.check_strata(strata)
     refusals = candidates.refusals + coded_outcome(response.take(rows.used), candidates.vouched)
     if not columns or profile is None:
         why = "".join(f" {finding.message}" for finding in candidates.findings())

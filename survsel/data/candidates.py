@@ -8,7 +8,7 @@ import numpy as np
 from survsel.data.checks import Profile, grouped
 from survsel.data.columns import Cells, Column, rows_where
 from survsel.data.findings import Finding, counted
-from survsel.data.roles import names_patient, read_column
+from survsel.data.roles import names_patient, read_column, relabels, tells_patients_apart
 from survsel.data.schema import Variable
 from survsel.data.structure import repeated_identifiers
 from survsel.data.table import Table
@@ -40,7 +40,13 @@ class Candidates:
     refusals: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: Table, settings: "Settings", reserved: set[str]) -> "Candidates":
+    def of(
+        cls,
+        table: Table,
+        settings: "Settings",
+        reserved: set[str],
+        patients: np.ndarray | None = None,
+    ) -> "Candidates":
         """Read each column that is offered. `reserved` columns have another job."""
         vouched, logged, categorical, always, named, dropped = (
             set(table.expand(getattr(settings, key), "--" + key.replace("_", "-")))
@@ -63,6 +69,13 @@ class Candidates:
                 column = read_column(cells, categorical=name in categorical, as_is=name in vouched)
                 if settings.id is None and name not in self.read:
                     self.refusals += repeated_identifiers(table, [column])
+                if (
+                    patients is not None
+                    and column.role == "category"
+                    and not insisted
+                    and relabels(column, patients)
+                ):
+                    column = cells.labels("identifier")
                 self._offer(column, insisted)
         return self
 
@@ -107,6 +120,16 @@ class Candidates:
                     )
                 elif problem := log_problem(self.table, column.name, column.values, rows):
                     self.refusals.append(problem)
+
+    def check_strata(self, strata: list[Column]) -> None:
+        for name in (column.name for column in strata if column.name not in self.vouched):
+            column = read_column(Cells(self.table, name))
+            if column.role == "identifier" and tells_patients_apart(column):
+                self.refusals.append(
+                    f"Column '{name}' (--strata) identifies patients, and the report and the model "
+                    f"name every stratum. For several rows per patient, give --id '{name}' "
+                    f"instead. If its values may be shown, give --as-is '{name}'."
+                )
 
     def variable(self, column: Column) -> Variable:
         kind: Literal["number", "yes/no", "category"] = "number"

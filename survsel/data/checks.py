@@ -27,6 +27,7 @@ class Profile:
     distinct: np.ndarray
     lowest: np.ndarray  # (columns, _EXTREMES + 1), from the edge inwards
     highest: np.ndarray
+    quartiles: np.ndarray  # (columns, 2): the lower and the upper
 
     @classmethod
     def of(cls, columns: Sequence[np.ndarray]) -> "Profile":
@@ -41,11 +42,12 @@ class Profile:
             distinct = (block[:, 1:] > block[:, :-1]).sum(axis=1) + (present > 0)
             lowest = np.take_along_axis(block, np.minimum(inwards, last), axis=1)
             highest = np.take_along_axis(block, np.maximum(last - inwards, 0), axis=1)
-            parts.append((present, distinct, lowest, highest))
+            quartiles = np.take_along_axis(block, np.hstack([last // 4, last - last // 4]), axis=1)
+            parts.append((present, distinct, lowest, highest, quartiles))
         return cls(list(columns), *map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, columns: np.ndarray) -> "Profile":
-        parts = (self.present, self.distinct, self.lowest, self.highest)
+        parts = (self.present, self.distinct, self.lowest, self.highest, self.quartiles)
         kept = [self.columns[j] for j in np.arange(len(self.columns))[columns]]
         return Profile(kept, *(part[columns] for part in parts))
 
@@ -63,7 +65,7 @@ def reading_findings(columns: Sequence[Column]) -> list[Finding]:
     merged = {c.name: "as " + listing(c.merged, 4) for c in columns if c.merged}
     units = {c.name: c.unit for c in columns if c.unit}
     return [
-        *grouped("detection_limit", limits, "A limit (< or >) was read as the value in {}."),
+        *grouped("detection_limit", limits, "A limit (<, > or +) was read as the value in {}."),
         *grouped(
             "merged_spellings",
             merged,
@@ -152,17 +154,42 @@ def outliers(columns: Sequence[Column], profile: Profile) -> list[Finding]:
         if columns[j].role != "number":
             continue
         values = np.sort(columns[j].values)[: profile.present[j]]
-        far = _beyond(values) or _beyond(-values[::-1], -1)
-        if far:
-            details[columns[j].name] = far
+        sides = {"above": _beyond(values), "below": _beyond(-values[::-1])}
+        if far := [f"{counted(n, 'value')} {side}" for side, n in sides.items() if n]:
+            details[columns[j].name] = ", ".join(far)
     message = (
         "Far from all other values: {}. They were kept; check them for typing errors, since one "
-        "such value can decide a coefficient."
+        "such value can decide a coefficient. `survsel inspect` shows each column's range."
     )
-    return grouped("outlier", details, message)
+    return grouped("outlier", details, message) + _second_scale(columns, profile)
 
 
-def _beyond(ascending: np.ndarray, sign: int = 1) -> str | None:
+def _second_scale(columns: Sequence[Column], profile: Profile) -> list[Finding]:
+    """A group of values too large to be outliers: zeros for not measured, or metres among cm."""
+    lower, upper = profile.quartiles.T
+    small, large = profile.lowest[:, -1], profile.highest[:, -1]
+    with np.errstate(over="ignore"):
+        below = (small < lower / 10) & (lower - small > 2 * (upper - lower))
+        above = (large > 10 * upper) & (upper < 3 * lower)
+    measured = (profile.lowest[:, 0] >= 0) & (profile.distinct > 15)
+    details = {}
+    for j in np.flatnonzero(measured & (below | above)).tolist():
+        values = columns[j].values
+        usual = (values > lower[j] / 3) & (values < 5 * upper[j])
+        apart = values < lower[j] / 10 if below[j] else values > 10 * upper[j]
+        # A long tail has values on the way.
+        if columns[j].role == "number" and (usual | apart).sum() == profile.present[j]:
+            noun = "value" if values[apart].any() else "zero"
+            details[columns[j].name] = counted(apart.sum(), noun)
+    message = (
+        "A group of values is on another scale than the rest in {}. They were kept. If they are "
+        "in another unit, convert them; if zero means not measured, give --na 'COLUMN=0'."
+    )
+    return grouped("second_scale", details, message)
+
+
+def _beyond(ascending: np.ndarray) -> int:
+    """How many of the last values are outliers."""
     for count in range(_EXTREMES, 0, -1):
         rest, nearest = ascending[:-count], ascending[-count]
         if nearest - rest[-1] <= 2 * (rest[-1] - rest[_EXTREMES]):
@@ -171,10 +198,8 @@ def _beyond(ascending: np.ndarray, sign: int = 1) -> str | None:
         positive = rest[rest > 0]
         if rest[0] >= 0 and nearest / rest[-1] < np.sqrt(positive[-1] / positive[0]):
             continue
-        return (
-            f"{counted(count, 'value')}, {'up' if sign > 0 else 'down'} to {sign * ascending[-1]:g}"
-        )
-    return None
+        return count
+    return 0
 
 
 def rare_levels(schema: Schema, profile: Profile) -> list[Finding]:

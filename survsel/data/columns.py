@@ -19,6 +19,7 @@ from survsel.data.spelling import (
     is_yes_no,
     natural_order,
     quoted,
+    spelled_out,
     tidy,
 )
 from survsel.data.table import Table, distinct, plain_numbers
@@ -71,7 +72,7 @@ class Cells:
 
     @cached_property
     def keys(self) -> list[str]:
-        return [fold(text) for text in self.texts]
+        return spelled_out([fold(text) for text in self.texts])
 
     @cached_property
     def present(self) -> list[int]:
@@ -246,8 +247,9 @@ class Cells:
         votes: Counter[str] = Counter()
         for i in cells:
             text = self.texts[i]
-            votes[text] += self.counts[i] * (1 if text.isupper() or text.islower() else 4)
-        return max(sorted(votes), key=votes.__getitem__)
+            if len(text) > 1 or len(self.keys[i]) <= 1:  # never M for Male
+                votes[text] += self.counts[i] * (1 if text.isupper() or text.islower() else 4)
+        return max(sorted(votes), key=votes.__getitem__, default=self.texts[cells[0]])
 
 
 def declared_missing(table: Table, name: str, na: Iterable[str]) -> frozenset[str]:
@@ -257,6 +259,16 @@ def declared_missing(table: Table, name: str, na: Iterable[str]) -> frozenset[st
         column, equals, value = entry.rpartition("=")
         codes.add(fold(value if equals and table.find(column) == name else entry))
     return frozenset(codes)
+
+
+def check_declared(table: Table, na: Iterable[str]) -> None:
+    """Refuse a COLUMN=VALUE whose column is misspelled, unless some cell is that very text."""
+    for entry in na:
+        column = entry.rpartition("=")[0]
+        if any(map(str.isalpha, column)) and table.find(column) is None:
+            texts = (Cells(table, name) for name in table.cells)
+            if not any(cells.plain is None and fold(entry) in cells.keys for cells in texts):
+                table.resolve(column, "--na")
 
 
 def rows_where(table: Table, mask: np.ndarray, values: np.ndarray | None = None) -> str:

@@ -14,7 +14,7 @@ import pandas as pd
 from survsel.data import limits
 from survsel.data.cohort import Source
 from survsel.data.layout import file_decimal
-from survsel.data.table import Table, column_names
+from survsel.data.table import SeveralTables, Table, column_names
 from survsel.errors import InputError
 
 STATISTICAL = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"} | {
@@ -107,7 +107,7 @@ def read_statistical(path: Path, source: Source, encoding: str | None) -> Table:
 def read_r(path: Path, source: Source, sheet: str | None, encoding: str | None) -> Table:
     import rdata
 
-    from survsel.data.workbook import pick_table, several_tables
+    from survsel.data.workbook import pick_table
 
     _check_unpacked(path)
     classes = dict(rdata.conversion.DEFAULT_CLASS_MAP) | {
@@ -129,7 +129,7 @@ def read_r(path: Path, source: Source, sheet: str | None, encoding: str | None) 
     if not frames:
         raise InputError(f"{path.name} holds no data frame. Save one with saveRDS().")
     if sheet is None and len(frames) > 1:
-        raise several_tables(list(frames), path.name)
+        raise SeveralTables(list(frames), path.name)
     name = next(iter(frames)) if sheet is None else pick_table(sheet, list(frames), path.name)
     return from_frame(frames[name], replace(source, sheet=name or None))
 

@@ -146,6 +146,8 @@ def _not_patients(cells: dict[str, Cells]) -> tuple[np.ndarray, np.ndarray]:
     other[_headings(first, name)] = width > 1
 
     # Notes and totals are only ever taken from the end, up to the last row that is a patient.
+    judged = list(islice(cells.values(), _JUDGED_COLUMNS))
+    other |= _legend(judged, blank) & ~blank
     filled = np.flatnonzero(~(blank | other))
     for row in filled[:0:-1][:HEAD_ROWS].tolist():
         if row in sparse and width > 1:
@@ -156,10 +158,27 @@ def _not_patients(cells: dict[str, Cells]) -> tuple[np.ndarray, np.ndarray]:
             if _is_word(text) and (set_apart or prose or _only_word(first, text)):
                 other[row] = True
                 continue
-        if not _is_summary(list(islice(cells.values(), _JUDGED_COLUMNS)), row):
+        if not _is_summary(judged, row) and not _holds_means(judged, row):
             break
         other[row] = True
     return blank, other
+
+
+def _legend(columns: list[Cells], blank: np.ndarray) -> np.ndarray:
+    """A mask of the narrow block below a blank row that starts with words under numbers."""
+    start = len(blank)
+    for row in range(len(blank) - 1, max(len(blank) - HEAD_ROWS, 5), -1):
+        texts = [(column, tidy(as_list(column[row : row + 1])[0])) for column in columns]
+        texts = [(column, text) for column, text in texts if text]
+        if len(texts) > min(len(columns) / 2, 4):
+            break
+        if (
+            blank[row - 1]
+            and all(_is_word(text) for _, text in texts)
+            and any(_only_word(*pair) for pair in texts)
+        ):
+            start = row
+    return np.arange(len(blank)) >= start
 
 
 def _sparse_rows(columns: list[Cells], most: int) -> dict[int, list[str]]:
@@ -222,6 +241,21 @@ def _is_summary(columns: list[Cells], row: int) -> bool:
             above = [_value(cell) for cell in as_list(column[: min(row, 20_000)])]
             sums += bool(np.isclose(sum(above), total, rtol=1e-6) and np.count_nonzero(above) > 5)
     return sums >= 2 or sums == len(cells) == 1
+
+
+def _holds_means(columns: list[Cells], row: int) -> bool:
+    """Whether a row without a label is the means of those above, more exactly than chance."""
+    exact = 0
+    for column in columns if 10 <= row <= 20_000 else ():
+        cell = tidy(as_list(column[row : row + 1])[0])
+        if not cell:
+            continue
+        above = [_value(c) for c in as_list(column[:row]) if numeral(c)] if numeral(cell) else []
+        rounding = max(0.51 / 10 ** len(re.sub(r"^[^.,]*.?", "", cell)), 1e-9 * abs(_value(cell)))
+        if not above or abs(_value(cell) - np.mean(above)) > rounding:
+            return False
+        exact += bool(rounding < 0.02 * np.std(above))
+    return exact >= 3
 
 
 def _value(cell: Any) -> float:

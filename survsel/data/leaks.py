@@ -13,6 +13,8 @@ from survsel.data.findings import Finding, listing
 _COPY_OF_NUMBER = 0.95  # share of the outcome's variance, or of its ranks', that a copy explains
 _COPY_OF_EVENT = 0.8  # the same for a yes/no outcome, by levels: about 95% agreement
 _DISCRETE = 5  # a number with up to this many values is also judged level by level
+_BANDS = 10  # a column with up to this many values may be a cut of the outcome
+_PAIRED = 500  # differences are tried among up to this many numeric columns
 _SAMPLE = 2_000  # rows that screen the columns; what they suggest is confirmed on all rows
 
 
@@ -23,6 +25,9 @@ def near_copies(cohort: Cohort, profile: Profile) -> Iterator[tuple[int, str]]:
     if cohort.family != "binomial":
         how = f"is nearly a copy of the outcome '{outcome.time or outcome.outcome}'"
         found |= dict.fromkeys(_copies_of_number(cohort, profile), how)
+    if cohort.family == "cox":
+        for later, earlier in _differences(cohort, set(found)):
+            found[later] = f"minus '{cohort.schema.names[earlier]}' {how}"
     if event is not None:
         name = outcome.event or outcome.outcome
         for flags in [event] if cohort.competing is None else [event, event | cohort.competing]:
@@ -44,25 +49,47 @@ def _copies_of_number(cohort: Cohort, profile: Profile) -> Iterator[int]:
     """Columns that follow the follow-up time, or a measured outcome."""
     numeric = np.array([variable.kind == "number" for variable in cohort.variables])
     target = cohort.y.time if cohort.family == "cox" else cohort.y
-    yield from _follows(cohort.values, np.arange(cohort.n), target, numeric)
-    if cohort.family == "cox":  # a time of death may be recorded only for those who died
-        yield from _follows(cohort.values, np.flatnonzero(cohort.y.event), target, numeric)
+    order = np.argsort(target)
+    # A time of death, or death within 30 days, follows the time only among those who died.
+    for rows in [order, order[cohort.y.event[order]]] if cohort.family == "cox" else [order]:
+        yield from _follows(cohort.values, rows, target, numeric)
+        yield from _cuts(cohort.values, rows, target, np.flatnonzero(profile.distinct <= _BANDS))
     # Time to relapse equals time to death for everyone who never relapsed.
     equal = cohort.values == target[:, None]
-    for j in np.flatnonzero(numeric & (2 * equal.sum(axis=0) > profile.present)).tolist():
+    enough = profile.present * (0.2 if cohort.family == "cox" else 0.5)
+    for j in np.flatnonzero(numeric & (equal.sum(axis=0) > enough)).tolist():
         matches = np.unique(target[equal[:, j]], return_counts=True)[1]
-        if len(matches) >= 20 and 2 * (matches.sum() - matches.max()) > profile.present[j]:
+        if len(matches) >= 20 and matches.sum() - matches.max() > enough[j]:
             yield j
-    ranked, order = _ranks(target[None].astype(float))[0], np.argsort(target)
-    ascending = ranked[order]
-    for j in np.flatnonzero(~numeric | (profile.distinct == 2)).tolist():
-        column = profile.columns[j]
-        if profile.distinct[j] > 2:
-            if _by_level(column, ranked) >= _COPY_OF_NUMBER:
-                yield j
-        # A cut of the follow-up time leaks it, though two bands explain only 75%.
-        elif _cuts(column[order], ascending):
+    ranked = _ranks(target[None].astype(float))[0]
+    for j in np.flatnonzero(~numeric & (profile.distinct > 2)).tolist():
+        if _by_level(profile.columns[j], ranked) >= _COPY_OF_NUMBER:
             yield j
+
+
+def _differences(cohort: Cohort, copies: set[int]) -> Iterator[tuple[int, int]]:
+    """Pairs whose difference is the follow-up time, as ages at last contact and diagnosis are."""
+    numeric = [j for j, v in enumerate(cohort.variables) if v.kind == "number" and j not in copies]
+    if cohort.n < 30 or not 2 <= len(numeric) <= _PAIRED:
+        return
+    step = max(1, cohort.n // _SAMPLE)
+    values, time = cohort.values[::step][:, numeric], cohort.y.time[::step]
+    # Sums over the rows that have both columns, for every pair at once.
+    known = (~np.isnan(values)).astype(float)
+    with np.errstate(all="ignore"):
+        x, t = np.nan_to_num(values), (time - time.mean())[:, None]
+        count, sums, with_time = known.T @ known, x.T @ known, (x * t).T @ known
+        squares, times = (x * x).T @ known, (known * t).T @ known
+        total = sums - sums.T
+        spread = squares + squares.T - 2 * x.T @ x - total**2 / count
+        spread *= (known * t * t).T @ known - times**2 / count
+        correlation = (with_time - with_time.T - total * times / count) / np.sqrt(spread)
+    alone = _explained(values.T, time)[0]
+    jointly = 1 - correlation**2 < 0.25 * (1 - np.maximum.outer(alone, alone))
+    for a, b in np.argwhere((correlation > 0.9) & jointly & (count >= 30))[:100].tolist():
+        difference = values[:, [a]] - values[:, [b]]
+        if _follows(difference, np.arange(len(time)), time, np.array([True]), 0.8):
+            yield numeric[a], numeric[b]
 
 
 def _copies_of_event(cohort: Cohort, profile: Profile, flags: np.ndarray) -> Iterator[int]:
@@ -81,7 +108,11 @@ def _copies_of_event(cohort: Cohort, profile: Profile, flags: np.ndarray) -> Ite
 
 
 def _follows(
-    values: np.ndarray, rows: np.ndarray, target: np.ndarray, numeric: np.ndarray
+    values: np.ndarray,
+    rows: np.ndarray,
+    target: np.ndarray,
+    numeric: np.ndarray,
+    least: float = _COPY_OF_NUMBER,
 ) -> list[int]:
     """The numeric columns whose ranks nearly equal the target's on these rows."""
     size = _SAMPLE if values.shape[1] < 1_000 else 100
@@ -93,7 +124,7 @@ def _follows(
         both = np.array([values[rows, j], target[rows]])
         both = _ranks(both[:, ~np.isnan(both[0])])
         share, known = _explained(both[:1], both[1])
-        if share[0] >= _COPY_OF_NUMBER and _beyond_chance(share, known)[0]:
+        if share[0] >= least and _beyond_chance(share, known)[0]:
             found.append(int(j))
     return found
 
@@ -138,13 +169,20 @@ def _by_level(codes: np.ndarray, target: np.ndarray) -> float:
     return float(1 - (1 - between) * (len(target) - 1) / spare)
 
 
-def _cuts(column: np.ndarray, ascending: np.ndarray) -> bool:
-    """Whether a column's two values split the sorted target at a threshold."""
-    known = ~np.isnan(column)
-    changes = np.flatnonzero(np.diff(column[known]) != 0)
-    if len(changes) != 1 or not 10 <= changes[0] + 1 <= known.sum() - 10:
-        return False
-    return bool(np.diff(ascending[known])[changes[0]] > 0)
+def _cuts(
+    values: np.ndarray, rows: np.ndarray, target: np.ndarray, columns: np.ndarray
+) -> Iterator[int]:
+    """The columns whose values are bands of the target, which ascends along these rows."""
+    sample = values[np.ix_(rows[:: max(1, len(rows) // 200)], columns)]
+    for j in columns[(np.abs(np.diff(sample, axis=0)) > 0).sum(axis=0) < _BANDS].tolist():
+        known = rows[~np.isnan(values[rows, j])]
+        column = values[known, j]
+        changes = np.flatnonzero(np.diff(column))
+        sizes = np.diff([-1, *changes, len(column) - 1])
+        unbroken = len(sizes) == len(np.unique(column))
+        sizeable = sizes.max() >= 10 and len(column) - sizes.max() >= 10
+        if unbroken and sizeable and (np.diff(target[known])[changes] > 0).all():
+            yield j
 
 
 def separation(cohort: Cohort, profile: Profile) -> list[Finding]:

@@ -12,7 +12,9 @@ _NUMERAL = re.compile(
     r"(?P<limit>[<>]=?|[≤≥≦≧])? ?(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[$€£¥])? ?"
     r"(?P<digits>[0-9](?:[0-9.,]|[ '’](?=[0-9]{3}))*|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?"
     r"(?(open)\)|(?P<minus>-)?) ?(?P<unit>[%‰°$€£¥]C?|[^\W\d_]{1,12}(?:/[^\W\d_]{1,6}[23]?){0,2})?"
+    r" ?[↑↓]*"  # a laboratory's flag
 )
+_OR_MORE = re.compile(r"([0-9]{2,}) ?\+")  # an age of 90+, but not a dipstick's 2+
 _PLAIN = re.compile(r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?")  # three decimals could be thousands
 # What the digits may look like under each decimal mark. Indian lakhs group by two.
 _WRITTEN = {
@@ -43,6 +45,8 @@ def numeral(cell: Any) -> Numeral | None:
         return None
     if plain := _PLAIN.fullmatch(cell):
         return Numeral(float(cell), None if plain[1] else float(cell))
+    if capped := _OR_MORE.fullmatch(cell.strip()):
+        return Numeral(float(capped[1]), float(capped[1]), limit=True)
     parts = _NUMERAL.fullmatch(unicodedata.normalize("NFKC", tidy(cell)).translate(_DASHES))
     if parts is None:
         return None

@@ -11,7 +11,7 @@ from survsel.data.columns import Cells, rows_where
 from survsel.data.dates import day
 from survsel.data.findings import Finding, counted, listing
 from survsel.data.roles import read_column
-from survsel.data.spelling import YES_NO, fold, is_yes_no
+from survsel.data.spelling import YES_NO, fold, is_yes_no, words
 from survsel.data.table import Table
 from survsel.errors import InputError
 
@@ -19,6 +19,13 @@ if TYPE_CHECKING:
     from survsel.settings import Settings
 
 _NOT_AN_EVENT = {"no", "alive", "censored", "living", "survived", "control", "存活", "生存"}
+# Not `cens` or `censor`, which by long custom are 1 for the event.
+_NAMES_NO_EVENT = re.compile(r"\b(censored|cnsr|alive|living|survived|survivor)\b|存活|删失")
+_NAMES_EVENT = re.compile(r"\b(dead|death|died|event|status|not)\b|死亡|状态")
+_NAMES_COUNT = re.compile(
+    r"\b(counts?|n|no|num|number|visits|episodes|events|cases|deaths)\b|[次例]数"
+)
+_NAMES_MEASURE = re.compile(r"\b(age|score|weight|height|pressure)\b|年龄|评分")
 
 
 @dataclass(eq=False)
@@ -91,13 +98,25 @@ def _family(cells: Cells, settings: "Settings") -> str:
     if settings.event_value or count == 2 or column.role in ("yes/no", "category"):
         return "binomial"
     values = cells.numbers().values
-    if count == 1 or (count > 5 and ((values % 1 > 0) | (values < 0)).any()):
+    if count == 1 or (count > 5 and _is_measurement(cells.name, values[~np.isnan(values)])):
         return "gaussian"
     held = _value_counts(cells) if count <= 8 else "only whole numbers"
     raise InputError(
         f"The outcome '{cells.name}' holds {held}, which does not settle the model. Give --family "
         "poisson for counts, --family gaussian for a measurement, or --event-value to make it "
         "yes/no."
+    )
+
+
+def _is_measurement(name: str, values: np.ndarray) -> bool:
+    """Whether numbers are plainly not counts. Counts crowd towards zero; ages do not."""
+    if ((values % 1 > 0) | (values < 0)).any():
+        return True
+    spelled = " ".join(words(name))
+    lower, upper = np.quantile(values, [0.25, 0.75])
+    clear_of_zero = lower >= 15 and upper <= min(2.5 * lower, 10_000)
+    return not _NAMES_COUNT.search(spelled) and bool(
+        clear_of_zero or _NAMES_MEASURE.search(spelled)
     )
 
 
@@ -123,8 +142,8 @@ def _measured(cells: Cells, family: str, outcome: Outcome) -> Response:
 def _note_limits(response: Response, name: str, count: int) -> None:
     if count:
         message = (
-            f"The outcome '{name}' is written as a limit (with < or >) in {counted(count, 'row')}. "
-            "The limit was read as the value."
+            f"The outcome '{name}' is written as a limit (with <, > or +) in "
+            f"{counted(count, 'row')}. The limit was read as the value."
         )
         response.findings.append(Finding("detection_limit", (name,), message))
 
@@ -147,12 +166,13 @@ def _events(
         events = _events_like(cells, like, rest, flags, settings)
     elif settings.event_value:
         events = _matching(cells, settings.event_value, "--event-value", strict=True)
-    elif flags is not None:
+    elif flags is not None and not (family == "cox" and _names_survivors(name)):
         events = [i for i in rest if flags[i]]
     else:
         also = " and --competing for a competing one" if family == "cox" else ""
+        why = "" if flags is None else ", and its name suggests that yes or 1 is not the event"
         raise InputError(
-            f"Column '{name}' holds {_value_counts(cells)}. Say which means the event with "
+            f"Column '{name}' holds {_value_counts(cells)}{why}. Say which means the event with "
             f"--event-value (repeat it for several){also}."
         )
     others = [i for i in rest if i not in events]
@@ -175,6 +195,11 @@ def _events(
             message += " If one of them is a competing event, name it with --competing."
         response.findings.append(Finding("other_outcomes", (name,), message))
     return response
+
+
+def _names_survivors(name: str) -> bool:
+    spelled = " ".join(words(name))
+    return bool(_NAMES_NO_EVENT.search(spelled)) and not _NAMES_EVENT.search(spelled)
 
 
 def _flags(cells: Cells, which: list[int]) -> dict[int, float] | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from survsel.data.read import read_table
 from survsel.data.roles import names_patient, read_column
 from survsel.data.schema import Schema, Variable
 from survsel.data.spelling import UNKNOWN, YES_NO, fold, is_yes_no, tidy
-from survsel.data.table import Table, as_list
+from survsel.data.table import SeveralTables, Table, as_list
 from survsel.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -156,8 +157,7 @@ def read_validation(source: Any, training: Cohort, settings: "Settings") -> Coho
     refuses a selected variable that it lacks; `design.subset(selected).matrix(cohort)` codes it.
     """
     try:
-        table = read_table(source, hints=hints(settings), encoding=settings.encoding)
-        return _validation(table, training, settings)
+        return _validation(_open_validation(source, training.source, settings), training, settings)
     except InputError as error:
         message = f"In the --validate file: {error}"
         if "--sheet" in message or "--header-row" in message:
@@ -165,8 +165,42 @@ def read_validation(source: Any, training: Cohort, settings: "Settings") -> Coho
         raise InputError(message) from None
 
 
+def _open_validation(source: Any, training: Source, settings: "Settings") -> Table:
+    """The training file's --sheet and --header-row apply only where they suit this file too."""
+    read = partial(read_table, source, hints=hints(settings), encoding=settings.encoding)
+
+    def from_sheet(sheet: str | None) -> Table:
+        try:
+            table = read(sheet=sheet, header_row=settings.header_row)
+            if settings.header_row is None or all(map(table.find, hints(settings))):
+                return table
+        except InputError as error:
+            if settings.header_row is None or isinstance(error, SeveralTables):
+                raise
+        return read(sheet=sheet)
+
+    try:
+        return from_sheet(None)
+    except SeveralTables as several:
+        if training.sheet not in several.names:
+            raise
+        table = from_sheet(training.sheet)
+        if table.source.sha256 != training.sha256:
+            return table
+        # The training workbook itself: the patients to test on are on its other sheet.
+        others = [name for name in several.names if name != training.sheet]
+        if len(others) > 1:
+            raise
+        return from_sheet(others[0])
+
+
 def _validation(table: Table, training: Cohort, settings: "Settings") -> Cohort:
     schema = training.schema
+    if (table.source.sha256, table.source.sheet) == (training.source.sha256, training.source.sheet):
+        raise InputError(
+            "These are the training patients themselves, so they cannot test the model. Give "
+            "other patients, or set some aside with --holdout."
+        )
     weights = settings.weights and table.find(settings.weights)
     settings = replace(settings, family=training.family, weights=weights)
     response = read_response(table, settings, like=training.outcome)

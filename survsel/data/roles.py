@@ -20,15 +20,24 @@ _PATIENT = "patient|pat|pt|subject|subj|participant|person|individual|child"
 _NUMBER = "id|no|nr|num|number|code|identifier|key"
 _NAMES_PATIENT = re.compile(
     rf"(unique|anon|u|p|s|e)? ?id|({_PATIENT}|nhs|medical record) ?({_NUMBER})|({_NUMBER}) "
-    rf"({_PATIENT})|patient|subject|participant|person|identifier|mrn|usubjid|seqn"
+    rf"({_PATIENT})|patient|subject|participant|person|identifier|mrn|usubjid|seqn|ssn"
+    r"|patienten ?(nummer|nr|id)"
     r"|(患者|病人|病例|研究)? ?(编号|id)|住院号|病案号|病历号|身份证号?"
 )
 # These number patients in one file, and hospitals, trials or matched sets in another.
-_NAMES_PATIENT_OR_GROUP = re.compile(rf"(case|record|study|hospital|chart) ?({_NUMBER})")
+_NAMES_PATIENT_OR_GROUP = re.compile(
+    rf"(case|record|study|hospital|chart|fall) ?({_NUMBER}|nummer)"
+)
 _NAMES_ROW = re.compile(
     r"no|nr|obs|index|serial|seq|row ?(names?|no|number)?|rownames|case|record|sample|number|序号|"
+    r"|encounter|accession"
 )
-_NAMES_PERSON = re.compile(r"((patient|full|first|last|sur|given|family) ?)?name|initials|姓名")
+_NAMES_PERSON = re.compile(rf"(({_PATIENT}|full) ?)?name|(患者|病人)?姓名")
+_NAMES_PERSONAL = re.compile(
+    rf"(({_PATIENT}|home) ?)?((first|last|sur|fore|given|family|vor|nach) ?name|initials|address"
+    rf"|e ?mail|(tele)?phone|tel|zip|post(al)? ?code)( ?({_NUMBER}))?|(联系)?电话|手机号?|[地住]址"
+)
+_NAMES_NOTES = re.compile(r"(.* )?(comments?|notes?|remarks?|free ?text|bemerkung(en)?)|备注")
 _NAMES_DATE = re.compile(r"\b(date|dob|datum|dt)\b|日期")
 
 
@@ -62,10 +71,22 @@ def tells_patients_apart(column: Column) -> bool:
     mostly_distinct = 2 * len(column.levels) >= np.count_nonzero(~np.isnan(column.values))
     if _NAMES_PATIENT_OR_GROUP.fullmatch(spelled):
         return bool(mostly_distinct)
+    if _NAMES_PERSON.fullmatch(spelled):  # a few namesakes are to be expected
+        return not mostly_distinct
     # With no name to go by, only codes of one shape, such as P0001; never family_id or a name.
     shapes = {re.sub(r"\d", "0", level) for level in _sample(column.levels)}
     one_shape = len(shapes) == 1 and "000" in shapes.pop()
-    return bool(mostly_distinct) and one_shape and "id" not in spelled.split()
+    other = "id" in spelled.split() or _NAMES_PERSONAL.fullmatch(spelled)
+    return bool(mostly_distinct) and one_shape and not other
+
+
+def relabels(column: Column, patients: np.ndarray) -> bool:
+    """Whether a category has about one level for each patient, as their name has."""
+    known = ~np.isnan(column.values + patients)
+    count = len(np.unique(patients[known]))
+    if not 2 * len(column.levels) > count > _FEW:
+        return False
+    return np.unique([column.values[known], patients[known]], axis=1).shape[1] < 1.2 * count
 
 
 def _by_content(cells: Cells, as_is: bool) -> Column:
@@ -113,7 +134,8 @@ def _number(cells: Cells) -> Column:
         values[0] > 1 or values[0] < 0 or ((values != 0) & (values != 1) & (values == values)).any()
     ):
         return replace(column, role="yes/no", levels=("no", "yes"))
-    if _NAMES_DATE.search(" ".join(words(cells.name))) and np.nanmin(values) > 15_000:
+    named = _NAMES_DATE.search(" ".join(words(cells.name))) and np.nanmin(values) > 15_000
+    if named or (not values[0] < 19e6 and 19e6 < np.nanmin(values) < np.nanmax(values) < 21e6):
         try:
             return cells.dates()
         except InputError:
@@ -152,10 +174,13 @@ def _is_banded(cells: Cells) -> bool:
 def _text(cells: Cells, as_is: bool) -> Column:
     count, rows = len({cells.keys[i] for i in cells.present}), cells.counts[cells.present].sum()
     many = count > _MOST_LEVELS or (count > _FEW and 3 * count > rows) or count == rows > 3
-    if as_is or not many:
+    # Remarks on a few patients must not become levels, since levels are printed in the report.
+    occasional = 2 * rows < len(cells.codes) and 2 * count > rows
+    notes = _NAMES_NOTES.fullmatch(" ".join(words(cells.name)))
+    if as_is or not (many or occasional or notes):
         return _category(cells, merge=not as_is)
     coded = [bool(re.fullmatch(r"[\w-]*\d[\w-]*", cells.texts[i])) for i in _sample(cells.present)]
-    identifier = 2 * count >= rows and sum(coded) > 0.9 * len(coded)
+    identifier = many and 2 * count >= rows and sum(coded) > 0.9 * len(coded)
     return cells.labels("identifier" if identifier else "free text")
 
 
@@ -172,9 +197,9 @@ def _category(cells: Cells, *, merge: bool) -> Column:
 def _named_identifier(name: str, count: int, rows: int) -> bool:
     parts = words(name)
     spelled = " ".join(parts)
-    if _NAMES_PATIENT.fullmatch(spelled):
+    if any(named.fullmatch(spelled) for named in (_NAMES_PATIENT, _NAMES_PERSON, _NAMES_PERSONAL)):
         return count > min(5, rows - 1)
-    if _NAMES_PERSON.fullmatch(spelled) or _NAMES_PATIENT_OR_GROUP.fullmatch(spelled):
+    if _NAMES_PATIENT_OR_GROUP.fullmatch(spelled):
         if 2 * count >= rows:
             return True
     elif _NAMES_ROW.fullmatch(spelled):
@@ -193,9 +218,12 @@ def _identifier_or(column: Column, cells: Cells) -> Column:
     issued = False
     if column.role == "number" and count == len(values) >= 20:
         serial = np.ptp(values) < (1.25 if count < 100 else 2.25) * count
-        # Size alone proves nothing: a cell count has seven digits too.
+        # A cell count has seven digits too, but it is rounded, or varies in length.
+        long = values.min() >= 1e7 and not np.ptp(np.floor(np.log10(values)))
         numbered = re.search(rf"\b({_NUMBER})$|号$", " ".join(words(column.name))) is not None
-        issued = serial or (numbered and values.min() >= 10_000)
+        issued = serial or (numbered and values.min() >= 10_000) or (long and (values % 10).any())
+    elif column.role == "category" and count > _FEW:
+        issued = all(re.fullmatch(r"[^\W\d]*-?\d{6,}", level) for level in column.levels)
     if issued or _named_identifier(column.name, count, len(values)):
         return cells.labels("identifier")
     if column.role == "number" and words(column.name)[-1:] == ["id"] and count <= _MOST_LEVELS:

@@ -27,6 +27,12 @@ def is_yes_no(keys: Iterable[str]) -> bool:
     return seen <= YES_NO.keys() and not (seen & {"y", "n"} and seen & {"t", "f"})
 
 
+def spelled_out(keys: list[str]) -> list[str]:
+    """A column's folded cells, with M and F in full where they stand beside Male and Female."""
+    full = {word[0]: word for word in ("male", "female") if word in keys}
+    return [full.get(key, key) for key in keys] if full else keys
+
+
 def tidy(cell: Any) -> str:
     """A cell as text, without stray spaces or invisible characters. 2.0 is `2`."""
     if type(cell) is str and cell.isascii() and cell.isprintable():

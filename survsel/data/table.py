@@ -20,6 +20,17 @@ from survsel.errors import InputError, suggestion
 Cells = Any
 
 
+class SeveralTables(InputError):
+    """A file has several sheets, or R objects, that could be the cohort."""
+
+    def __init__(self, names: list[str], file: str) -> None:
+        super().__init__(names, file)
+        self.names, self.file = names, file
+
+    def __str__(self) -> str:
+        return f"{self.file} holds several tables: {listing(self.names)}. Choose one with --sheet."
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Named columns of cells, one row per record, before any value is interpreted."""

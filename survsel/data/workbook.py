@@ -16,7 +16,7 @@ from survsel.data.cohort import Source
 from survsel.data.findings import listing
 from survsel.data.layout import HEAD_ROWS, Header, build_table, file_decimal, find_header
 from survsel.data.spelling import fold
-from survsel.data.table import Table
+from survsel.data.table import SeveralTables, Table
 from survsel.errors import InputError, suggestion
 
 _WIDE_CELL = re.compile(rb'c r="([A-Z]{2,3})[0-9]+"[^>/]*>')
@@ -99,7 +99,7 @@ def _choose(
     largest = max(sheet.height * sheet.width for sheet, _ in found)
     found = hinted or [pair for pair in found if 5 * pair[0].height * pair[0].width > largest]
     if len(found) > 1:
-        raise several_tables([sheet.name for sheet, _ in found], file)
+        raise SeveralTables([sheet.name for sheet, _ in found], file)
     return found[0]
 
 
@@ -113,10 +113,6 @@ def pick_table(wanted: str, names: list[str], file: str) -> str:
     raise InputError(
         f"{file} has no --sheet '{wanted}': it has {listing(names)}.{suggestion(wanted, names)}"
     )
-
-
-def several_tables(names: list[str], file: str) -> InputError:
-    return InputError(f"{file} holds several tables: {listing(names)}. Choose one with --sheet.")
 
 
 def _locked(path: Path) -> InputError:

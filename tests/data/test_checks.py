@@ -135,3 +135,28 @@ def test_complete_cases_state_their_cost_and_an_empty_column_costs_nothing():
 
 def test_few_events_for_the_candidates_is_a_finding():
     assert "8 candidate columns" in message(read(FRAME.head(40)), "few_events")
+
+
+@pytest.mark.parametrize(
+    "derived",
+    [
+        (FRAME.time <= 90) & (FRAME.status == 1),
+        (FRAME.time / 365).round(),
+        FRAME.age + (FRAME.time / 365.25).round(2),
+        FRAME.time.where(FRAME.index % 3 == 0, FRAME.time * (FRAME.index % 7 + 1) / 9),
+    ],
+    ids=["died within 90 days", "whole years", "age at last contact", "time to relapse"],
+)
+def test_columns_worked_out_from_the_follow_up_are_refused(derived):
+    assert "--drop 'derived'" in refusal(FRAME.assign(derived=derived))
+
+
+@pytest.mark.parametrize("odd", [[0] * 8, [1.7, 1.62, 1.8, 1.75, 1.58], [17000, 16500] * 3])
+def test_zeros_or_another_unit_among_measurements_are_a_finding(odd):
+    frame = FRAME.assign(height=np.random.default_rng(0).normal(170, 9, len(FRAME)).round())
+    assert kinds(read(with_cells(frame, "height", odd))) == {"second_scale": ("height",)}
+
+
+def test_a_misspelled_column_in_a_missing_code_is_refused():
+    assert "Did you mean 'lactate'" in refusal(FRAME, na="lactat=0")
+    assert "missing" in kinds(read(with_cells(FRAME, "age", ["dob=?"]), na="dob=?"))

@@ -158,3 +158,22 @@ def test_a_mark_that_nothing_settles_is_refused(tmp_path, mark):
     text = refusal(save(tmp_path, frame.to_csv(index=False, sep=";")))
     assert "'dose'" in text
     assert "decimal or a thousands mark" in text
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        ",,,,,,,\nLegend:,,,,,,,\nstatus,1,dead,,,,,\nsex,M,F,,,,,\n",
+        ",".join(f"{mean:.2f}" for mean in FRAME.mean(numeric_only=True)) + ",,,\n",
+    ],
+    ids=["legend", "means without a label"],
+)
+def test_a_legend_or_a_row_of_means_is_not_a_patient(tmp_path, footer):
+    (tmp_path / "a.csv").write_text(FRAME.to_csv(index=False) + footer)
+    assert_same(read(tmp_path / "a.csv"), read(FRAME))
+
+
+def test_a_last_patient_who_is_average_or_set_apart_is_kept(tmp_path):
+    usual = ",".join(f"{mean:.0f}" for mean in FRAME.mean(numeric_only=True)) + ",,,\n"
+    (tmp_path / "a.csv").write_text(FRAME.to_csv(index=False) + "\n12,1,70,,,,,\n" + usual)
+    assert read(tmp_path / "a.csv").n == len(FRAME) + 2

@@ -86,7 +86,6 @@ def test_the_family_is_inferred_only_where_it_is_plain():
     assert read(FRAME, outcome="smoker").family == "binomial"
     assert read(FRAME, outcome="lactate").family == "gaussian"
     assert read(FRAME, outcome="age", exposure="time").family == "poisson"
-    assert "--family poisson" in refusal(FRAME, outcome="age")
     assert "--event-value" in refusal(FRAME, outcome="sex")
     assert "negative" in refusal(FRAME, outcome="excess", family="poisson")
     assert "Name the outcome" in refusal(FRAME, time=None, event=None)
@@ -105,3 +104,30 @@ def test_competing_events_are_marked_for_either_model():
     assert list(read(frame, competing=2, competing_model="fine-gray").y.competing) == list(
         specific.competing
     )
+
+
+def test_whole_numbers_are_gaussian_only_where_they_cannot_be_counts():
+    rng = np.random.default_rng(0)
+    frame = FRAME.assign(
+        sbp=rng.normal(130, 15, 120).round(),
+        pain_score=rng.integers(0, 11, 120),
+        stay=rng.poisson(4, 120),
+        visits=rng.poisson(40, 120),
+        colonies=rng.poisson(3e6, 120),
+    )
+    for measured in ("age", "sbp", "pain_score"):
+        assert read(frame, outcome=measured).family == "gaussian"
+    for count in ("stay", "visits", "colonies"):
+        assert "--family poisson" in refusal(frame, outcome=count)
+
+
+@pytest.mark.parametrize("name", ["censored", "CNSR", "Alive at last visit", "是否存活"])
+def test_a_column_named_for_survivors_is_not_taken_as_the_event(name):
+    frame = FRAME.assign(**{name: 1 - FRAME.status}).drop(columns="status")
+    assert "--event-value" in refusal(frame, event=name)
+    assert_same(read(frame, event=name, event_value=0), read(FRAME))
+
+
+@pytest.mark.parametrize("name", ["cens", "status (0 alive, 1 dead)"])
+def test_a_column_named_for_the_event_is(name):
+    assert_same(read(FRAME.rename(columns={"status": name}), event=name), read(FRAME))

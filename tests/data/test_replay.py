@@ -104,3 +104,27 @@ def test_a_validation_file_with_another_event_coding_or_a_missing_code_is_refuse
     cohort = read_validation(with_cells(FRAME, "excess", [-99]), COHORT, settings())
     with pytest.raises(InputError, match="-99"):
         require(cohort, ["excess"])
+
+
+def workbook(path, startrow=0, **sheets):
+    with pd.ExcelWriter(path) as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False, startrow=startrow)
+    return path
+
+
+def test_sheet_and_header_row_apply_to_a_validation_file_where_they_suit_it(tmp_path):
+    given = {"sheet": "ours", "header_row": 121}
+    both = workbook(tmp_path / "both.xlsx", 120, ours=FRAME, theirs=clinic(70, 1))
+    later = workbook(tmp_path / "later.xlsx", 120, theirs=clinic(50, 2), ours=clinic(60, 3))
+    clinic(80, 4).to_csv(tmp_path / "plain.csv", index=False)
+    training = read(both, **given)
+    for source, n in ((both, 70), (later, 60), (tmp_path / "plain.csv", 80)):
+        assert read_validation(source, training, settings(**given)).n == n
+
+
+def test_the_training_patients_cannot_be_the_validation_ones(tmp_path):
+    book = workbook(tmp_path / "a.xlsx", ours=FRAME, theirs=clinic(70, 1).drop(columns="status"))
+    for source in (book, FRAME):
+        with pytest.raises(InputError, match="training patients themselves"):
+            read_validation(source, read(source), settings())

@@ -5,7 +5,7 @@ import pytest
 from survsel.data.columns import Cells
 from survsel.data.read import read_table
 from survsel.data.roles import read_column
-from tests.data.samples import clinic, coded, kinds, read, refusal, with_cells
+from tests.data.samples import assert_same, clinic, coded, kinds, read, refusal, with_cells
 
 FRAME = clinic()
 
@@ -145,3 +145,20 @@ def test_dates_and_text_are_left_out_unless_asked_for():
     assert kinds(read(frame)) == {"date": ("seen",), "free_text": ("note",)}
     assert list(coded(read(frame, as_is="seen")).seen) == list(FRAME.age % 7)
     assert len(read(frame, categorical="note").variables[-1].levels) == 60
+
+
+def test_capped_ages_and_flagged_results_are_numbers():
+    typed = with_cells(with_cells(FRAME, "age", ["90+"]), "lactate", ["9.1↑", "0.2 ↓"])
+    cohort = read(typed)
+    assert_same(cohort, read(with_cells(with_cells(FRAME, "age", [90]), "lactate", [9.1, 0.2])))
+    assert kinds(cohort) == {"detection_limit": ("age",)}
+
+
+def test_initials_beside_male_and_female_are_the_same_levels():
+    assert_same(
+        read(FRAME.assign(sex=FRAME.sex.where(FRAME.age > 75, FRAME.sex.str[0]))), read(FRAME)
+    )
+
+
+def test_eight_digit_dates_need_no_telling_name():
+    assert kinds(read(FRAME.assign(adm=20200101 + FRAME.index % 28))) == {"date": ("adm",)}
