@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -247,10 +248,14 @@ def coded_outcome(response: Response, vouched: set[str]) -> list[str]:
 
 def _findings(cohort: Cohort, columns: list[Column], profile: checks.Profile) -> list[Finding]:
     findings = checks.gaps(columns, profile) + leaks.telling_gaps(cohort, profile)
-    plain = np.array([not variable.log for variable in cohort.variables])
-    findings += checks.outliers(
-        [c for c, p in zip(columns, plain, strict=True) if p], profile.take(plain)
-    )
+    unlogged = np.array([not variable.log for variable in cohort.variables])
+    plain = list(compress(columns, unlogged)), profile.take(unlogged)
+    findings += checks.outliers(*plain) + checks.second_scale(*plain)
+    if cohort.family != "binomial":
+        values = cohort.y.time if cohort.family == "cox" else cohort.y
+        measured = Column(cohort.outcome.time or cohort.outcome.outcome or "", "number", values)
+        if cohort.offset is None:  # a long exposure explains a large count
+            findings += checks.outliers([measured], checks.Profile.of([values]))
     findings += checks.rare_levels(cohort.schema, profile) + leaks.separation(cohort, profile)
     findings += relations.between_predictors(cohort.schema, cohort.values)
     if cohort.strata is not None:

@@ -81,10 +81,10 @@ class Candidates:
 
     def _offer(self, column: Column, insisted: bool) -> None:
         self.read[column.name] = column
-        if column.role in _LEFT_OUT and not (insisted and column.role == "date"):
-            self._leave_out(column, column.role)
-        elif column.name in self.table.unnamed and not insisted:
+        if column.name in self.table.unnamed and not insisted and column.role != "identifier":
             self._leave_out(column, "unnamed")
+        elif column.role in _LEFT_OUT and not (insisted and column.role == "date"):
+            self._leave_out(column, column.role)
         elif column.problem is not None:
             self.refusals.append(column.problem)
         else:

@@ -161,10 +161,10 @@ def outliers(columns: Sequence[Column], profile: Profile) -> list[Finding]:
         "Far from all other values: {}. They were kept; check them for typing errors, since one "
         "such value can decide a coefficient. `survsel inspect` shows each column's range."
     )
-    return grouped("outlier", details, message) + _second_scale(columns, profile)
+    return grouped("outlier", details, message)
 
 
-def _second_scale(columns: Sequence[Column], profile: Profile) -> list[Finding]:
+def second_scale(columns: Sequence[Column], profile: Profile) -> list[Finding]:
     """A group of values too large to be outliers: zeros for not measured, or metres among cm."""
     lower, upper = profile.quartiles.T
     small, large = profile.lowest[:, -1], profile.highest[:, -1]

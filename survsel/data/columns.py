@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from survsel.data.dates import day, numbered_day
+from survsel.data.dates import day, numbered_day, placeholders
 from survsel.data.findings import counted
 from survsel.data.numerals import Numeral, decimal_mark, numeral
 from survsel.data.spelling import (
@@ -213,6 +213,12 @@ class Cells:
                 f"{self.where(either)}. Write its dates as 2024-01-31."
             )
         days = {i: d.month_first if month_first else d.day_first for i, d in dates.items()}
+        if stand_ins := placeholders(days):
+            raise InputError(
+                f"Column '{self.name}' has a date that looks like a placeholder "
+                f"{self.where(stand_ins)}. Enter the real date, or if it means missing, give --na "
+                f"{quoted(self.raw[stand_ins[0]])}."
+            )
         return Column(self.name, "date", self.spread(days))
 
     def yes_no(self) -> Column | None:

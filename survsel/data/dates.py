@@ -72,6 +72,18 @@ def numbered_day(number: float | None) -> Day | None:
     return None
 
 
+def placeholders(days: dict[int, Any]) -> list[int]:
+    """The cells that hold a database's date for never: 9999-12-31, or 1900-01-01 far from all."""
+    earliest, latest = ((datetime(year, 1, 3) - _EPOCH).days for year in (1900, 2099))
+    historical = any(earliest <= value < earliest + 3650 for value in days.values())
+    modern = any(earliest <= value for value in days.values())
+    return [
+        i
+        for i, value in days.items()
+        if value > latest or (value < earliest and modern and not historical)
+    ]
+
+
 def _days(parts: dict[str, Any], month: int, day_of_month: int) -> float | None:
     year = int(parts["year"])
     if len(parts["year"]) == 2:

@@ -98,7 +98,8 @@ def _without_outcome(candidates: Candidates) -> tuple[list[Finding], list[str]]:
         codes = checks.missing_codes(columns, profile)
         refusals += [why for j, why in codes if columns[j].name not in candidates.vouched]
         findings += checks.reading_findings(columns) + checks.gaps(columns, profile)
-        findings += checks.outliers(columns, profile) + checks.rare_levels(schema, profile)
+        findings += checks.outliers(columns, profile) + checks.second_scale(columns, profile)
+        findings += checks.rare_levels(schema, profile)
         findings += relations.between_predictors(schema, values)
         findings += checks.repeated_rows(profile.columns)
     return findings, refusals

@@ -256,12 +256,12 @@ def _add_follow_up(response: Response, table: Table, settings: "Settings") -> No
     outcome = response.outcome
     assert outcome.time is not None
     time = response.time = _elapsed(response, table, outcome.time, settings)
-    untimed, censored = np.isnan(time), response.y == 0
-    for group, who in ((censored, "without"), (response.y == 1, "with")):
+    for group, who in ((response.y == 0, "without"), (response.y == 1, "with")):
+        untimed = np.isnan(time) | ((time == 0) & (who == "without"))
         others_timed = 2 * untimed[~group].sum() < (~group).sum()
         if others_timed and untimed[group].sum() > 0.9 * group.sum():
             raise InputError(
-                f"Column '{outcome.time}' is empty for the patients {who} the event, "
+                f"Column '{outcome.time}' is empty or zero for the patients {who} the event, "
                 f"{rows_where(table, untimed & group)}. Give each patient the end of their "
                 "follow-up: the event, or the last contact."
             )

@@ -48,7 +48,7 @@ def read_column(cells: Cells, *, categorical: bool = False, as_is: bool = False)
             return _category(cells, merge=not as_is)
         column = _by_content(cells, as_is)
         if np.isnan(column.values).all():
-            return replace(column, role="empty")
+            return replace(column, role="empty", levels=())
         if gap_words := cells.gap_words(column.values):
             column = replace(column, gap_words=gap_words)
         return column if as_is else _identifier_or(column, cells)
@@ -168,6 +168,9 @@ def _is_banded(cells: Cells) -> bool:
     band = re.compile(r"([<>≤≥]=?[\d.,]+|[\d.,]+(\+|(-|–|~|to)[\d.,]+))\D*")
     bands = sum(band.fullmatch(cells.keys[i]) is not None for i in cells.known)
     counts = len(exact) <= 6 and all(value is not None and value % 1 == 0 for value in exact)
+    # Beside counts such as 0, 1 and 2, a limit is a band; beside 44 and 58, it is a limit.
+    if all(cells.numerals.values()) and max(filter(None, exact), default=0) > 5:
+        return False
     return bands > 0 and counts and bands + len(exact) == len(cells.known) > 1
 
 

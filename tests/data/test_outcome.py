@@ -131,3 +131,29 @@ def test_a_column_named_for_survivors_is_not_taken_as_the_event(name):
 @pytest.mark.parametrize("name", ["cens", "status (0 alive, 1 dead)"])
 def test_a_column_named_for_the_event_is(name):
     assert_same(read(FRAME.rename(columns={"status": name}), event=name), read(FRAME))
+
+
+def test_a_zero_time_for_everyone_censored_is_refused():
+    assert "last contact" in refusal(FRAME.assign(time=FRAME.time * FRAME.status))
+
+
+@pytest.mark.parametrize(("column", "date"), [("time", "9999-12-31"), ("began", "1900-01-01")])
+def test_a_placeholder_date_is_refused_until_declared(column, date):
+    frame = FRAME.assign(began=BEGAN.strftime("%Y-%m-%d"), time=ENDED.strftime("%Y-%m-%d"))
+    frame = with_cells(frame, column, [date] * 2)
+    assert f"--na '{date}'" in refusal(frame, origin="began")
+    assert read(frame, origin="began", na=date).n == len(FRAME) - 2
+
+
+def test_a_historical_cohort_has_no_placeholders():
+    shift = pd.Timedelta(days=43_800)  # so that it straddles 1900
+    assert_same(
+        read(FRAME.assign(began=BEGAN - shift, time=ENDED - shift), origin="began"), read(FRAME)
+    )
+
+
+def test_a_typing_error_in_the_outcome_is_an_outlier():
+    assert kinds(read(with_cells(FRAME, "time", [445_210]))) == {"outlier": ("time",)}
+    assert kinds(read(with_cells(FRAME, "excess", [412.7]), outcome="excess")) == {
+        "outlier": ("excess",)
+    }

@@ -162,3 +162,9 @@ def test_initials_beside_male_and_female_are_the_same_levels():
 
 def test_eight_digit_dates_need_no_telling_name():
     assert kinds(read(FRAME.assign(adm=20200101 + FRAME.index % 28))) == {"date": ("adm",)}
+
+
+def test_a_result_that_is_nearly_always_past_its_limit_is_still_a_number():
+    cohort = read(with_cells(FRAME.assign(egfr=">60"), "egfr", ["44", "55", "58"]))
+    assert cohort.variables[-1].kind == "number"
+    assert kinds(cohort) == {"detection_limit": ("egfr",)}
