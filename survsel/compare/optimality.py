@@ -85,7 +85,7 @@ def kkt_violation(
     beta = coef * scale
     ridge = lambdas * factor * (1 - l1_ratio) / _ridge_divisor(y, family, model)
     score = np.where(excluded | (sd == 0), 0.0, score / scale - ridge * beta)
-    bound = lambdas * factor * l1_ratio
+    bound = lambdas * factor * l1_ratio * ~excluded
 
     if groups is None:
         # What a small step up, or down, would gain; a step past a limit is not available.
@@ -158,7 +158,7 @@ def _worst_group(
     worst = np.zeros(len(score))
     for label in np.unique(groups):
         columns = np.flatnonzero(groups == label)
-        radius = bound[:, columns].mean(axis=1) * np.sqrt(columns.size)
+        radius = bound[:, columns].max(axis=1) * np.sqrt(columns.size)
         norm = np.linalg.norm(beta[:, columns], axis=1)
         pull = beta[:, columns] * (radius / np.where(norm > 0, norm, 1))[:, None]
         gap = np.linalg.norm(score[:, columns] - pull, axis=1)
@@ -192,17 +192,37 @@ def _stratum_residuals(y: Any, share: np.ndarray, ties: str) -> Gradient:
     enters = np.zeros_like(leaves) if y.start is None else np.searchsorted(times, y.start, "right")
     mean_share = (np.bincount(when, share[failed]) / tied)[when]
     gone = (np.arange(failed.size) - first[when]) / tied[when] * (ties == "efron")
+    # Sums of positive terms only: a difference of running sums would cancel under late entry.
+    follow_up, spans = _as_spans(enters, leaves, times.size)
 
     def residuals(eta: np.ndarray) -> np.ndarray:
         risk = share * np.exp(eta - eta.max())
-        change = np.bincount(leaves, risk, times.size + 1) - np.bincount(
-            enters, risk, times.size + 1
-        )
-        at_risk = np.cumsum(change[:0:-1])[::-1]
+        at_risk = (risk @ follow_up) @ spans
         jump = mean_share / (at_risk[when] - gone * np.bincount(when, risk[failed])[when])
-        hazard = np.concatenate([[0], np.cumsum(np.bincount(when, jump))])
-        exposure = hazard[leaves] - hazard[enters]
+        exposure = follow_up @ (spans @ np.bincount(when, jump))
         exposure[failed] -= np.bincount(when, jump * gone)[when]
         return share * y.event - risk * exposure
 
     return residuals
+
+
+def _as_spans(enters: np.ndarray, leaves: np.ndarray, count: int) -> tuple[Any, Any]:
+    """Sparse 0/1 matrices, rows × spans and spans × times, whose product says who is at risk when.
+
+    The spans are the nodes of a binary tree over the times, so a row needs O(log count) of them.
+    """
+    rows, used, times, above = [], [], [], []
+    low, high, time = enters + count, leaves + count, np.arange(count)
+    for level in range((2 * count).bit_length()):
+        left, right = (np.flatnonzero((low < high) & (edge % 2 == 1)) for edge in (low, high))
+        rows += [left, right]
+        used += [low[left], high[right] - 1]
+        low, high = (low + 1) // 2, high // 2
+        times.append(time)
+        above.append((time + count) >> level)
+
+    def ones(down: list[np.ndarray], across: list[np.ndarray], shape: tuple[int, int]) -> Any:
+        where = np.concatenate(down), np.concatenate(across)
+        return sparse.csr_array((np.ones(where[0].size), where), shape)
+
+    return ones(rows, used, (enters.size, 2 * count)), ones(above, times, (2 * count, count))
