@@ -1,7 +1,7 @@
 """The Bayesian lasso: the whole posterior of which the penalized fit is the mode."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,26 @@ class Posterior:
     sigma_draws: Array | None = field(default=None, repr=False)  # Gaussian only: (chains, draws)
     rate_draws: Array | None = field(default=None, repr=False)
 
+    def against(self, references: Mapping[str, str]) -> "Posterior":
+        """Each of the columns that `references` maps, less the column that it is mapped to.
+
+        The data fix only the differences between a category's levels, so read those, not the
+        levels themselves. A column that is compared with itself becomes a reference.
+        """
+        columns, others = (
+            [self.names.index(name) for name in names]
+            for names in (references, references.values())
+        )
+        draws, mode = self.draws.copy(), self.mode.copy()
+        draws[..., columns] -= self.draws[..., others]
+        mode[columns] -= self.mode[others]
+        r_hat, ess = self.r_hat.copy(), self.ess.copy()
+        r_hat[columns] = ess[columns] = np.nan
+        if varying := [j for j in columns if draws[..., j].any()]:
+            mixing = diagnose(draws[..., varying])
+            r_hat[varying], ess[varying] = mixing.r_hat, mixing.ess
+        return replace(self, mode=mode, r_hat=r_hat, ess=ess, **_summaries(draws))
+
     def to_dict(self) -> dict[str, Any]:
         """Everything but the draws."""
         keys = ("mode", "median", "low", "high", "probability_positive", "probability_negative")
@@ -65,6 +85,18 @@ class Posterior:
                 if not np.isnan(self.ess[j])
             },
         }
+
+
+def _summaries(draws: Array) -> dict[str, Any]:
+    low, median, high = np.quantile(draws, [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2], axis=(0, 1))
+    return {
+        "draws": draws,
+        "median": median,
+        "low": low,
+        "high": high,
+        "probability_positive": (draws > 0).mean(axis=(0, 1)),
+        "probability_negative": (draws < 0).mean(axis=(0, 1)),
+    }
 
 
 def bayesian_lasso(
@@ -145,8 +177,6 @@ def bayesian_lasso(
         sigma_draws, rate_draws = sampler.sigma_draws, sampler.rate_draws
         lambda_ = lambda_ or float(np.median(rate_draws) * np.median(sigma_draws) / objective.rows)
     assert lambda_ is not None
-    draws = objective.per_unit(theta)
-    low, median, high = np.quantile(draws, [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2], axis=(0, 1))
     r_hat, sizes = np.full((2, len(objective.names)), np.nan)
     r_hat[objective.free], sizes[objective.free] = mixing.r_hat, mixing.ess
     return Posterior(
@@ -156,16 +186,11 @@ def bayesian_lasso(
         names=objective.names,
         sd=objective.sd,
         mode=objective.fit(lambda_)[1],
-        median=median,
-        low=low,
-        high=high,
-        probability_positive=(draws > 0).mean(axis=(0, 1)),
-        probability_negative=(draws < 0).mean(axis=(0, 1)),
         r_hat=r_hat,
         ess=sizes,
-        draws=draws,
         sigma_draws=sigma_draws,
         rate_draws=rate_draws,
+        **_summaries(objective.per_unit(theta)),
     )
 
 

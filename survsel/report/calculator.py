@@ -74,7 +74,7 @@ def describe(analysis: Analysis) -> dict[str, Any]:
         "times": times,
         "timeLabels": [wording.time(time) for time in times],
         "firstTime": times.index(main_times(analysis)[0]),
-        "strataLabel": wording.labels(design_strata(analysis)),
+        "strataLabel": wording.labels([stratum.name for stratum in design.schema.strata]),
         "strata": [
             {
                 "label": label,
@@ -85,7 +85,3 @@ def describe(analysis: Analysis) -> dict[str, Any]:
             for label, baseline in risk.baselines.items()
         ],
     }
-
-
-def design_strata(analysis: Analysis) -> list[str]:
-    return [stratum.name for stratum in analysis.model.design.schema.strata]

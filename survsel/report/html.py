@@ -12,6 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from survsel.report.blocks import Calculator, Document, Level, cell_text
+from survsel.report.inline import InlineFigures
 from survsel.report.text import printable, unbroken
 
 if TYPE_CHECKING:
@@ -20,10 +21,6 @@ if TYPE_CHECKING:
 
 def _asset(name: str) -> Markup:
     return Markup((files("survsel.report") / "templates" / name).read_text(encoding="utf-8"))
-
-
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()
 
 
 @cache
@@ -36,8 +33,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters.update(base64=_base64, text=cell_text, kind=lambda b: type(b).__name__)
-    environment.filters["unbroken"] = unbroken
+    environment.filters.update(text=cell_text, kind=lambda b: type(b).__name__, unbroken=unbroken)
     environment.tests["level"] = lambda cell: isinstance(cell, Level)
     return environment
 
@@ -51,7 +47,8 @@ def page(document: Document) -> str:
             document=document,
             style=_asset("report.css"),
             script=script,
-            script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            drawn=InlineFigures(),
         )
     )
 

@@ -49,9 +49,9 @@ class Nomogram:
     step: float
 
 
-def round_values(low: float, high: float, count: int) -> list[float]:
+def round_values(low: float, high: float, count: int, whole: bool = False) -> list[float]:
     """About `count` round numbers that cover the range."""
-    locator = MaxNLocator(count, steps=[1, 2, 5, 10])
+    locator = MaxNLocator(count, steps=[1, 2, 5, 10], integer=whole)
     return [float(f"{value:.12g}") for value in locator.tick_values(low, high)]
 
 
@@ -77,7 +77,9 @@ def _values(variable: Variable, low: float, high: float, share: float) -> list[f
     if variable.log:
         first, last = round_values(low, 2 * low, 10)[0], round_values(high / 2, high, 5)[-1]
         return [first, *(v for v in round_ratios(low, high) if first < v < last), last]
-    return round_values(low, high, max(3, round(14 * share**0.5)))
+    # Whole ends suggest a count or a year, which has no halves.
+    whole = low.is_integer() and high.is_integer() and high - low > 1
+    return round_values(low, high, max(3, round(14 * share**0.5)), whole)
 
 
 def _contributions(analysis: Analysis, name: str, values: Sequence[float]) -> np.ndarray:
@@ -90,7 +92,7 @@ def _contributions(analysis: Analysis, name: str, values: Sequence[float]) -> np
 def _label(variable: Variable, value: float) -> str:
     if variable.kind != "number":
         return variable.levels[int(value)]
-    return shown_value(variable, value) if variable.date else text.compact(value, 8)
+    return shown_value(variable, value)
 
 
 def prediction_times(analysis: Analysis) -> list[float]:

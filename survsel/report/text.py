@@ -50,6 +50,11 @@ def compact(value: float, digits: int = 4) -> str:
     return (figures.rstrip("0").rstrip(".") if "." in figures else figures) + e + exponent
 
 
+def measured(figures: str) -> str:
+    """A variable's own values have no separator under 10,000, where they may be years."""
+    return re.sub(r"^(−?\d),(\d{3})(?!,)", r"\1\2", figures)
+
+
 def fixed(value: float, decimals: int = 2) -> str:
     return significant(value) if abs(value) >= 1e4 else _signed(f"{value:.{decimals}f}")
 
@@ -64,7 +69,7 @@ def aligned(values: Sequence[float]) -> Format:
     decimals = next(
         d for d in range(most + 1) if all(round(v, d) == round(v, most) for v in values)
     )
-    return lambda value: _signed(f"{value:,.{decimals}f}")
+    return lambda value: measured(_signed(f"{value:,.{decimals}f}"))
 
 
 def ratio(value: float, distance: float | None = None) -> str:
@@ -131,6 +136,10 @@ def sentence(text: str) -> str:
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def uncapital(text: str) -> str:
+    return text[:1].lower() + text[1:]
 
 
 def width(text: str) -> int:

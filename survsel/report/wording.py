@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property, partial
@@ -14,8 +15,10 @@ from survsel.report.blocks import Number
 
 if TYPE_CHECKING:
     from survsel.analysis.metrics import Measure
-    from survsel.analysis.result import Analysis
+    from survsel.analysis.result import Analysis, Feature, Term
+    from survsel.data.findings import Finding
     from survsel.data.schema import Variable
+    from survsel.readings.posterior import Posterior
 
 _EFFECTS = {
     "cox": "hazard ratio",
@@ -28,10 +31,16 @@ _PENALTIES = {"elastic-net": "elastic net", "lasso": "lasso", "ridge": "ridge"}
 _TIME_UNITS = ("hours", "days", "weeks", "months", "years")
 
 
-def shown_value(variable: Variable, value: float) -> str:
+def shown_value(variable: Variable, value: float, digits: int = 8) -> str:
     if variable.date:
         return (date(1970, 1, 1) + timedelta(days=round(value))).isoformat()
-    return text.compact(value, 3)
+    return text.measured(text.compact(value, digits))
+
+
+def reference_level(feature: Feature) -> Term | None:
+    """The level that a category's debiased effects are compared with."""
+    named = {term.effect.reference for term in feature.terms if term.effect}
+    return next((term for term in feature.terms if term.column in named), None)
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,15 @@ class Wording:
 
     def labels(self, names: tuple[str, ...] | list[str], limit: int = 12) -> str:
         return text.listed([self.label(name) for name in names], limit)
+
+    def message(self, finding: Finding) -> str:
+        """With labels for the columns that it quotes, except after an option that needs a name."""
+        labelled = [name for name in finding.columns if name in self.analysis.settings.labels]
+        message = finding.message
+        if labelled:
+            quoted = f"(--[a-z-]+ )?'({'|'.join(map(re.escape, labelled))})'"
+            message = re.sub(quoted, lambda m: m[0] if m[1] else f"'{self.label(m[2])}'", message)
+        return message
 
     def with_unit(self, name: str) -> str:
         unit = self.analysis.settings.units.get(name)
@@ -63,6 +81,30 @@ class Wording:
         if level is not None:
             return f"{label}: {level}"
         return f"log({label})" if variable.log else label
+
+    def versus(self, column: str, reference: str | None = None) -> str:
+        """As `column`, with the level that its effect is compared with."""
+        variable = self.owners[column][0]
+        if reference is not None:
+            return f"{self.column(column)} vs {self.owners[reference][1]}"
+        if variable.kind == "category" and len(variable.columns) == 1:
+            return f"{self.column(column)} vs {variable.levels[0]}"
+        return self.column(column)
+
+    @cached_property
+    def references(self) -> dict[str, str]:
+        """For each level of a category, its debiased reference or else the commonest level."""
+        return {
+            term.column: (reference_level(f) or max(f.terms, key=lambda t: t.sd)).column
+            for f in self.analysis.features.values()
+            if len(f.terms) > 1
+            for term in f.terms
+        }
+
+    @cached_property
+    def posterior(self) -> Posterior | None:
+        """With a category's levels against their reference."""
+        return self.analysis.posterior and self.analysis.posterior.against(self.references)
 
     def step(self, variable: Variable) -> float:
         """One unit or, where a ratio per unit would read 1.00000 or 0, a power of ten of them."""
@@ -119,6 +161,13 @@ class Wording:
             return f"{self.model} regression without a penalty"
         article = "an" if self.penalty[0] in "aeiou" else "a"
         return f"{self.model} regression with {article} {self.penalty} penalty"
+
+    @property
+    def redone(self) -> str:
+        """The steps that each resample repeats."""
+        tuned = self.analysis.tuning.rule != "given"
+        steps = ["tuning"] * tuned + ["selection"] * self.selects
+        return text.listed([*steps, "fitting"])
 
     @property
     def selects(self) -> bool:
@@ -220,6 +269,10 @@ class Wording:
             if analysis.events is None
             else f"{words} with {counted(analysis.events, 'event')}"
         )
+
+    def tested(self, count: int) -> str:
+        """A number of test patients, or of their rows where a patient has several."""
+        return counted(count, "patient" if self.analysis.n == self.analysis.patients else "row")
 
     @property
     def drawn_text(self) -> str:

@@ -1,6 +1,7 @@
 """The page in a real headless Chromium, opened as a local file."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -24,8 +25,12 @@ return Object.fromEntries(tiles.map(tile => [tile.dataset.name, tile.dataset.val
 OVERFLOWING = """
 const edge = document.documentElement.clientWidth + 1;
 return [...document.querySelectorAll("main *")]
-  .filter(e => !e.closest("thead") && e.getBoundingClientRect().right > edge)
+  .filter(e => !e.closest("thead, svg") && e.getBoundingClientRect().right > edge)
   .map(e => e.outerHTML.slice(0, 80));
+"""
+PIXELS_PER_POINT = """
+return [...document.querySelectorAll("figure svg")]
+  .map(svg => svg.getBoundingClientRect().width / svg.viewBox.baseVal.width);
 """
 
 
@@ -81,9 +86,12 @@ def test_the_page_loads_without_an_error_or_a_request(browser, visit, kind):
     page = visit(kind)
     assert browser.get_log("browser") == []
     assert requested(browser) == [page.as_uri()]
-    widths = browser.execute_script("return [...document.images].map(i => i.naturalWidth)")
-    assert len(widths) > 3
-    assert all(widths)
+    assert len(browser.find_elements("css selector", "figure svg")) > 3
+    # Figures share their letters, so each must find its own somewhere on the page, once.
+    source = page.read_text(encoding="utf-8")
+    defined = re.findall(r' id="([^"]+)"', source)
+    assert len(defined) == len(set(defined))
+    assert set(re.findall(r'(?:href="|url\()#([^")]+)', source)) <= set(defined)
 
 
 @pytest.mark.parametrize("kind", ["cox", "awkward"])
@@ -93,6 +101,11 @@ def test_nothing_runs_off_the_screen(browser, visit, kind, width):
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
     visit(kind)
     assert browser.execute_script(OVERFLOWING) == []
+    for label in browser.find_elements("css selector", "figure label"):
+        if label.is_displayed():
+            label.click()
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+    assert min(browser.execute_script(PIXELS_PER_POINT)) * 8 > 9  # the figures' 8 pt text
 
 
 @pytest.mark.parametrize("kind", [kind for kind in examples.SETTINGS if kind != "empty"])

@@ -77,6 +77,23 @@ def test_no_file_holds_a_patients_identifier(saved):
     assert not any(re.search(rb"MRN7\d{6}", text) for text in texts)
 
 
+def test_no_file_holds_an_identifier_that_groups_rows_or_belongs_to_a_row_left_out(tmp_path):
+    frame = examples.table("ridge")
+    frame.loc[[3, 40], "days"] = None
+    frame["patient_id"] = [f"MRN{7_000_000 + row // 2}" for row in range(len(frame))]
+    frame.to_csv(tmp_path / "cohort.csv", index=False)
+    settings = examples.SURVIVAL | {"id": "patient_id", "quick": True}
+    result = survsel.select(tmp_path / "cohort.csv", **settings)
+    assert (result.n, result.patients) == (298, 150)
+    files = contents(result.save(tmp_path / "out"))
+    assert [path.name for path, content in files.items() if b"MRN7" in content] == []
+
+
+def test_the_page_is_much_smaller_than_its_figures_files(saved):
+    figures = sum(path.stat().st_size for path in saved.glob("figures/*.svg"))
+    assert (saved / "report.html").stat().st_size < 0.65 * figures
+
+
 def test_the_study_file_reruns_the_analysis_into_its_own_folder(quick, tmp_path):
     out = quick.save(tmp_path / "out")
     first = (out / "result.json").read_bytes()

@@ -2,9 +2,11 @@ import math
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import survsel
+from survsel.data.findings import Finding
 from survsel.report import blocks, html, terminal, text
 from survsel.report.sections import compose
 from tests.report import examples
@@ -13,6 +15,10 @@ from tests.report import examples
 def prose(result, section):
     (found,) = (s for s in compose(result).sections if s.name == section)
     return " ".join(f"{b.lead} {b.text}" for b in found.blocks if isinstance(b, blocks.Paragraph))
+
+
+def cautions(result):
+    return next(compose(result).every(blocks.Notice)).items
 
 
 def table(result, name):
@@ -37,7 +43,8 @@ def test_the_answer_gives_each_direction():
     higher, lower = (
         re.search(f"A {way} risk went with (.*?)\\.", answer)[1] for way in ("higher", "lower")
     )
-    assert all(name in higher for name in ("higher age", "higher lactate", "ventilated"))
+    assert all(name in higher for name in ("higher ", "age", "lactate"))
+    assert re.fullmatch(r"(.*, and with )?ventilated(, and with higher .*)?", higher)
     assert all(name in lower for name in ("higher dose", "sex (Male)"))
 
 
@@ -89,12 +96,13 @@ def test_the_printed_model_reproduces_a_prediction():
 @pytest.mark.parametrize(
     ("kind", "said", "unsaid"),
     [
-        ("cox", ["5 complementary pairs", "nested 10-fold", "set aside", "Breslow"], ["Bayesian"]),
+        ("cox", ["5 complementary pairs", "nested 10-fold", "set aside", "Holm"], ["Bayesian"]),
         ("strata", ["own baseline", "Efron", "Only apparent"], ["half-samples", "nested"]),
         ("fine-gray", ["subdistribution"], ["censored"]),
         ("poisson", ["years was the offset"], ["ties"]),
         ("gaussian", ["Bayesian lasso", "mean squared error"], ["net benefit"]),
-        ("ridge", ["ridge penalty"], ["lasso penalty"]),
+        ("ridge", ["ridge penalty", "Breslow"], ["lasso penalty"]),
+        ("empty", ["with selection and fitting redone"], ["tuning"]),
     ],
 )
 def test_the_methods_say_what_was_run_and_nothing_else(kind, said, unsaid):
@@ -140,6 +148,8 @@ def test_a_forced_features_effect_leads_the_answer():
     assert answer.startswith("Kept in the model by choice: ventilated.")
     assert f"hazard ratio is {math.exp(result.coefficients['ventilated']):.2f}" in answer
     assert "No other feature was selected." in answer
+    headline = next(compose(result).every(blocks.Headline))
+    assert ("1 of 8", "features in the model") in headline.numbers
 
 
 def test_levels_share_the_debiased_effects_reference():
@@ -149,6 +159,106 @@ def test_levels_share_the_debiased_effects_reference():
     assert levels["I"][2] == levels["I"][4] == "reference"
     gap = result.coefficients["stage=III"] - result.coefficients["stage=I"]
     assert levels["III"][2].value == pytest.approx(math.exp(gap))
+
+
+def quickly(frame=None, **settings):
+    frame = examples.table("ridge") if frame is None else frame
+    return survsel.select(frame, quick=True, **examples.SURVIVAL, **settings)
+
+
+def test_the_first_page_names_every_selected_feature_that_a_finding_concerns():
+    result = examples.result("cox")
+    findings = (
+        Finding("collinear", ("sodium", "site"), "'sodium' and 'site' are nearly collinear."),
+        Finding("collinear", ("x", "dose"), "Further sets of this kind (34) involve 'dose'."),
+        Finding("non_linear", ("age",), "'age' bends. Give --log 'age'."),
+        Finding("non_linear", ("lactate",), "'lactate' bends."),
+    )
+    settings = replace(result.settings, labels={"age": "Age at entry"})
+    selected = ["age", "lactate", "dose"]
+    said = cautions(replace(result, findings=findings, settings=settings, selected=selected))
+    assert said[0].startswith("Other candidates carry much the same information as dose,")
+    assert said[1].startswith("'Age at entry' bends. Give --log 'age'.")
+    assert said[1].endswith("a similar finding for lactate.")
+
+
+def test_a_quick_run_says_what_it_lacks_and_a_ridge_fit_has_no_stability_to_miss():
+    assert cautions(examples.result("ridge"))[0].startswith("This was a quick run, with no cross-")
+    assert "no check of stability" in cautions(examples.result("strata"))[0]
+
+
+def test_a_small_p_is_never_passed_as_no_departure():
+    result = examples.result("cox")
+    checks = [replace(c, adjusted=0.5, violated=False) for c in result.assumptions.linearity]
+    calm = replace(
+        result.assumptions,
+        findings=(),
+        proportional_hazards=(),
+        linearity=tuple(checks),
+        global_p_value=0.3,
+    )
+    assert "No clear departure" in prose(replace(result, assumptions=calm), "assumptions")
+    for change, expected in (
+        ({"global_p_value": 0.006}, "the model as a whole (p = 0.006)"),
+        (
+            {"linearity": (replace(checks[0], adjusted=0.02),)},
+            f"for {checks[0].variable} (p = 0.020)",
+        ),
+    ):
+        said = prose(replace(result, assumptions=replace(calm, **change)), "assumptions")
+        assert expected in said
+        assert "No clear departure" not in said
+
+
+def test_the_methods_of_an_unpenalized_fit_name_no_penalty_and_count_the_exclusions():
+    result = quickly(lambda_=0, missing="drop")
+    methods = prose(result, "methods")
+    assert "Cox regression without a penalty" in methods
+    assert f"Of 300 rows, we had excluded {300 - result.n} rows (a missing predictor)" in methods
+    assert not re.search("lasso penalty|λ|penalization", methods)
+    assert table(result, "selected").note.startswith("Unpenalized")
+
+
+def test_a_ridge_posterior_is_not_called_the_bayesian_lasso():
+    assert "Bayesian lasso" not in prose(quickly(penalty="ridge", bayes=True), "methods")
+
+
+def test_the_posterior_compares_levels_as_the_other_tables_do():
+    result = examples.result("gaussian")
+    rows = {row[0]: row for row in table(result, "posterior").rows}
+    assert [name for name in rows if "stage" in name] == ["stage: III vs I", "stage: II vs I"]
+    # The prior is weak here, so the posterior is close to least squares.
+    effect = result.features["stage"].terms[2].effect
+    _, mode, median, *_ = rows["stage: III vs I"]
+    assert median.interval == pytest.approx((effect.low, effect.high), abs=0.3)
+    gap = result.coefficients["stage=III"] - result.coefficients["stage=I"]
+    assert mode.value == pytest.approx(gap, abs=1e-3)
+
+
+def test_a_year_reads_as_a_year():
+    frame = examples.table("ridge").dropna()
+    frame["year"] = 2009 + np.searchsorted([50, 65], frame.pop("age"))
+    result = quickly(frame)
+    row = next(r for r in table(result, "characteristics").rows if r[0] == "year")
+    assert row[1] == "2010 (2009 to 2011)"
+    points = dict(table(result, "nomogram_points").rows)["year"]
+    assert re.findall(r"(\S+)\s→", points) == ["2009", "2010", "2011"]
+
+
+def test_a_full_forest_plot_gives_up_idle_levels_before_a_feature():
+    frame = examples.table("ridge", 900)
+    frame["ward"] = [f"ward {k:02}" for k in np.arange(900) % 26]
+    frame.loc[frame.ward < "ward 03", "days"] /= 20
+    result = quickly(frame, lambda_=0.02)
+    assert "ward" in result.selected[:-1]
+    figure = next(f for f in compose(result).every(blocks.Figure) if f.name == "forest")
+    names = [
+        " ".join(t.get_text().split()) for t in figure.picture.figure.axes[0].get_yticklabels()
+    ]
+    assert len(names) == 25
+    assert all(any(name.startswith(feature) for name in names) for feature in result.selected)
+    assert f"age, per SD ({frame.age.std(ddof=0):.1f})" in names
+    assert "sex: Male vs Female" in names
 
 
 @pytest.mark.parametrize("width", [60, 80, 110])

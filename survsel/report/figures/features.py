@@ -69,6 +69,7 @@ class _Row:
     low: float
     high: float
     penalized: float
+    strength: float  # which rows to keep where there are too many
 
 
 def forest_rows(result: Analysis, refit: bool = False) -> list[_Row]:
@@ -83,14 +84,14 @@ def forest_rows(result: Analysis, refit: bool = False) -> list[_Row]:
                 continue
             if effect.low is None or effect.high is None:
                 continue
-            label, step = wording.column(term.column), 1.0
+            label, step = wording.versus(term.column, effect.reference), 1.0
             if feature.variable.kind == "number":
-                label, step = f"{label}, per SD", term.sd
-            elif effect.reference is not None:
-                label += f" vs {wording.owners[effect.reference][1]}"
+                size = text.significant(term.sd) + " days" * feature.variable.date
+                label, step = f"{label}, per SD\u00a0({size})", term.sd
             penalized = term.coefficient - coefficients.get(effect.reference or "", 0.0)
             sizes = (step * x for x in (effect.estimate, effect.low, effect.high, penalized))
-            rows.append(_Row(label, *sizes))
+            estimate, low, high, penalized = sizes
+            rows.append(_Row(label, estimate, low, high, penalized, abs(term.per_sd)))
     return rows
 
 
@@ -100,7 +101,9 @@ def forest(result: Analysis, ax: Axes | None = None, *, refit: bool = False) -> 
     With `refit`, the conventional unpenalized refit, whose intervals ignore the selection.
     """
     wording = Wording(result)
-    rows = forest_rows(result, refit)[: parts.MOST_ROWS]
+    rows = forest_rows(result, refit)
+    strongest = sorted(rows, key=lambda row: -row.strength)[: parts.MOST_ROWS]
+    rows = [row for row in rows if row in strongest]
     parts.required(rows, result, "a forest plot", "refit" if refit else "inference")
     labels = parts.row_labels([row.label for row in rows], 30)
     with drawing(ax, parts.rows_size(labels)) as ax:
@@ -135,22 +138,21 @@ def forest(result: Analysis, ax: Axes | None = None, *, refit: bool = False) -> 
     return parts.mark_simulated(result, ax)
 
 
-def _column_labels(result: Analysis) -> dict[str, str]:
-    wording = Wording(result)
-    return {column: wording.column(column) for column in wording.owners}
-
-
 def scores(result: Analysis, ax: Axes | None = None) -> Axes:
     """Each feature's score against ±λ: why it is in or out, and how near it came."""
     from survsel.report.readings import plot_scores
 
     explanation = parts.required(result.explanation, result, "scores", "explanation")
-    return parts.mark_simulated(result, plot_scores(explanation, ax, _column_labels(result)))
+    wording = Wording(result)
+    labels = {column: wording.column(column) for column in wording.owners}
+    return parts.mark_simulated(result, plot_scores(explanation, ax, labels))
 
 
 def posterior(result: Analysis, ax: Axes | None = None) -> Axes:
     """The Bayesian lasso's medians and credible intervals, beside the penalized estimates."""
     from survsel.report.readings import plot_posterior
 
-    drawn = parts.required(result.posterior, result, "a posterior (bayes=True)", "posterior")
-    return parts.mark_simulated(result, plot_posterior(drawn, ax, _column_labels(result)))
+    wording = Wording(result)
+    drawn = parts.required(wording.posterior, result, "a posterior (bayes=True)", "posterior")
+    labels = {name: wording.versus(name, wording.references.get(name)) for name in drawn.names}
+    return parts.mark_simulated(result, plot_posterior(drawn, ax, labels))

@@ -11,7 +11,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from survsel.report import text
 from survsel.report.blocks import HALF_WIDTH, PAGE_WIDTH
-from survsel.report.canvas import BLUE, GREY, INK, MARKERS, drawing, line_style
+from survsel.report.canvas import BLUE, GREY, INK, MARKERS, PALE, drawing, line_style
 from survsel.report.figures import parts
 from survsel.report.nomogram import spaced
 from survsel.report.wording import Wording
@@ -111,9 +111,8 @@ def decision_curve(result: Analysis, ax: Axes | None = None, *, external: bool =
                 else f", {text.wrap(wording.time(curve.horizon), 20, 1)}"
             )
             ax.plot(curve.thresholds, curve.model, label=f"Model{when}", lw=1.7, **style)
-            thin: dict[str, Any] = style | {"color": GREY, "lw": 0.8}
-            ax.plot(curve.thresholds, curve.treat_all, label=f"Treat all{when}", **thin)
-        ax.axhline(0, color=INK, lw=0.8, ls=(0, (8, 2)), label="Treat none")
+            ax.plot(curve.thresholds, curve.treat_all, label=f"Treat all{when}", lw=0.7, **style)
+        ax.axhline(0, color=PALE, lw=3, zorder=1, label="Treat none")
         top = max(np.nanmax([*curve.model, *curve.treat_all, 0.01]) for curve in curves)
         ax.set(ylim=(-0.15 * top, 1.08 * top), xlim=(0, max(max(c.thresholds) for c in curves)))
         ax.set(xlabel="Risk at which one would act", ylabel="Net benefit")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from survsel.data.findings import Finding, counted
+from survsel.data.schema import Variable
 from survsel.report import text
 from survsel.report.blocks import Block, Figure, Headline, Notice, Paragraph
 from survsel.report.wording import Wording
@@ -12,6 +13,7 @@ from survsel.report.wording import Wording
 _MOST_FINDINGS = 4
 _MOST_NAMED = 10
 _GRAVE = {"few_events", "repeated_rows", "other_outcomes", "separation", "informative_missing"}
+_OVERLAPS = {"collinear", "duplicate_columns", "union"}
 # These change nothing in the answer, or the first page says them in its own words.
 _HOUSEKEEPING = {
     "constant",
@@ -41,6 +43,8 @@ def section(wording: Wording) -> Iterator[Block]:
         "with a lower one. Each is the effect of one standard deviation (SD), so bars compare "
         "across units."
     )
+    if any(len(analysis.features[name].terms) > 1 for name in analysis.selected):
+        caption += " Compare a category's levels only with each other; one without a bar is at 0."
     columns = sum(map(bool, analysis.coefficients.values()))
     if columns > MOST_BARS:
         caption += f" The {MOST_BARS} strongest of {columns:,} coefficients are shown."
@@ -68,7 +72,9 @@ def _numbers(wording: Wording) -> Iterator[tuple[str, str]]:
     analysis = wording.analysis
     events = "" if analysis.events is None else f", {counted(analysis.events, 'event')}"
     yield text.whole(analysis.patients), f"patients{events}"
-    verb = "selected" if wording.selects else "in the model"
+    verb = (
+        "selected" if wording.selects and _chosen(wording) == analysis.selected else "in the model"
+    )
     yield f"{len(analysis.selected):,} of {len(analysis.features):,}", f"features {verb}"
     if wording.selects and analysis.stability and (chosen := _chosen(wording)):
         stable = sum(name in analysis.stable for name in chosen)
@@ -119,27 +125,29 @@ def _selection(wording: Wording) -> Paragraph:
         )
     else:
         lead = f"This model of {wording.outcome} keeps every feature: it does not select."
-    raising, lowering, mixed = list[str](), list[str](), list[str]()
-    for feature in (analysis.features[name] for name in chosen):
-        variable, label = feature.variable, wording.label(feature.variable.name)
-        if len(feature.terms) > 1:
-            mixed.append(label)
-            continue
-        if variable.kind == "number":
-            label = f"{'later' if variable.date else 'higher'} {label}"
-        elif variable.kind == "category":
-            label = f"{label} ({variable.levels[1]})"
-        (raising if feature.strength > 0 else lowering).append(label)
+    features = [analysis.features[name] for name in chosen]
     sentences = [
-        f"{opening} {text.listed(names, _MOST_NAMED)}."
-        for opening, names in (
-            (f"A higher {wording.quantity} went with", raising),
-            (f"A lower {wording.quantity} went with", lowering),
-            (f"The {wording.quantity} differed between the levels of", mixed),
-        )
-        if names
+        f"A {way} {wording.quantity} went with {_went_with(wording, found)}."
+        for way, sign in (("higher", 1), ("lower", -1))
+        if (found := [f.variable for f in features if len(f.terms) == 1 and sign * f.strength > 0])
     ]
+    if mixed := [f.variable.name for f in features if len(f.terms) > 1]:
+        names = wording.labels(mixed, _MOST_NAMED)
+        sentences.append(f"The {wording.quantity} differed between the levels of {names}.")
     return Paragraph(" ".join(sentences), lead)
+
+
+def _went_with(wording: Wording, variables: list[Variable]) -> str:
+    """Numbers are listed apart from the rest, so that "higher" cannot be read onto "coma"."""
+    groups: dict[str, list[str]] = {}
+    for variable in variables:
+        label = wording.label(variable.name)
+        way = "later " if variable.date else "higher " * (variable.kind == "number")
+        level = f" ({variable.levels[1]})" if variable.kind == "category" else ""
+        groups.setdefault(way, []).append(label + level)
+    return ", and with ".join(
+        way + text.listed(names, _MOST_NAMED) for way, names in groups.items()
+    )
 
 
 def _stability(wording: Wording) -> Iterator[Paragraph]:
@@ -201,12 +209,11 @@ def _performance(wording: Wording) -> Paragraph:
     if external and text.known((other := next(iter(external.scores.values()))).validated):
         where = "set aside beforehand" if external.kind == "holdout" else "of the external cohort"
         value = text.estimate(other.validated, other.low, other.high, text.fixed).text
-        tested = f" In the {counted(external.n, 'patient')} {where}, it was {value}."
+        tested = f" In the {wording.tested(external.n)} {where}, it was {value}."
     if not text.known(score.validated):
         return Paragraph(
             f"{text.capital(name)} is {apparent} on the patients that the model was fitted to, "
-            "which flatters "
-            f"it.{tested}",
+            f"which flatters it.{tested}",
             "Prediction was not validated."
             if not tested
             else "Prediction was not cross-validated.",
@@ -232,8 +239,12 @@ def _cautions(wording: Wording) -> Iterator[str]:
     analysis = wording.analysis
     if analysis.settings.simulated:
         yield "These data are simulated. Nothing here is evidence about real patients."
-    skipped = [analysis.omitted.get(key) for key in ("stability", "validation", "posterior")]
-    yield from dict.fromkeys(filter(None, skipped))
+    if analysis.settings.quick:
+        lacking = "no check of stability and " * wording.selects + "no cross-validated performance"
+        yield f"This was a quick run, with {lacking}. Run it without --quick before you report it."
+    resampled = ["stability"] * wording.selects + ["validation"]
+    parts = [*resampled * (not analysis.settings.quick), "posterior"]
+    yield from dict.fromkeys(filter(None, map(analysis.omitted.get, parts)))
     if left_out := sum(analysis.counts.left_out.values()):
         yield (
             f"{left_out:,} of the {counted(analysis.counts.read, 'row')} read "
@@ -242,23 +253,44 @@ def _cautions(wording: Wording) -> Iterator[str]:
         )
     yield from _findings(wording)
     yield (
-        "These are associations, not causes. A treatment's coefficient reflects who was given "
-        "it, and is not its effect."
+        "These are associations, not causes. Unless a treatment was assigned at random, its "
+        "coefficient also reflects who was given it."
     )
 
 
 def _findings(wording: Wording) -> Iterator[str]:
     """The findings that bear on the answer: about the whole cohort, or about a selected feature."""
     analysis = wording.analysis
-    selected, bearing = set(analysis.selected), dict[str, Finding]()
+    selected, bearing = set(analysis.selected), dict[str, list[Finding]]()
     for finding in analysis.findings:
         about = {column for column in finding.columns if column in analysis.features}
         if finding.kind not in _HOUSEKEEPING and (not about or about & selected):
-            bearing.setdefault(finding.kind, finding)  # the first of a kind speaks for the rest
-    shown = sorted(bearing.values(), key=lambda f: f.kind not in _GRAVE)[:_MOST_FINDINGS]
-    yield from (finding.message for finding in shown)
+            kind = "overlap" if finding.kind in _OVERLAPS else finding.kind
+            bearing.setdefault(kind, []).append(finding)
+
+    def named(findings: list[Finding]) -> list[str]:
+        columns = {column for finding in findings for column in finding.columns}
+        return [name for name in analysis.selected if name in columns]
+
+    quoted = 0
+    for kind in sorted(bearing, key=lambda kind: kind not in _GRAVE)[:_MOST_FINDINGS]:
+        first, *rest = findings = bearing[kind]
+        if kind == "overlap":
+            yield (
+                "Other candidates carry much the same information as "
+                f"{wording.labels(named(findings), _MOST_NAMED)}, and could as well have been "
+                "selected."
+            )
+            continue
+        quoted += 1
+        also = [name for name in named(rest) if name not in first.columns]
+        likewise = f" There is a similar finding for {wording.labels(also, _MOST_NAMED)}." * bool(
+            also
+        )
+        yield wording.message(first) + likewise
     shares = {name: analysis.features[name].missing / analysis.n for name in analysis.selected}
     if gaps := [f"{wording.label(n)} ({text.percent(s)})" for n, s in shares.items() if s >= 0.05]:
         yield f"Missing values were filled in for {text.listed(gaps, 5)}."
-    if others := len(analysis.findings) - len(shown):
-        yield f"The report has {counted(others, 'other finding')}, under “Patients and data”."
+    if quoted < len(analysis.findings):
+        total = counted(len(analysis.findings), "finding")
+        yield f"“Patients and data” lists what the checks found ({total})."

@@ -128,7 +128,8 @@ def _conventional(wording: Wording) -> Iterator[Block]:
     if not forest_rows(analysis) and forest_rows(analysis, refit=True):
         caption = (
             "These intervals ignore the selection and are too narrow. This cohort allows no "
-            "interval that accounts for it."
+            "interval that accounts for it. A number's effect is for one standard deviation (SD), "
+            "whose size is in brackets."
         )
         draw = partial(figures.forest, analysis, refit=True)
         yield Figure("forest_refit", "The unpenalized refit", caption, draw)

@@ -8,10 +8,17 @@ from typing import TYPE_CHECKING
 
 from survsel.report import text
 from survsel.report.blocks import Block, Cell, Figure, Heading, Level, Paragraph, Table
-from survsel.report.wording import Wording
+from survsel.report.wording import Wording, reference_level
 
 if TYPE_CHECKING:
     from survsel.analysis.result import Feature, Term
+
+_P_VALUES = {
+    "debiased": "“Debiased” undoes the shrinkage, and is adjusted for every other candidate. The "
+    "p-values allow for the number of tests and the intervals do not, so the two can disagree.",
+    "split-sample": "The p-values allow for the selection and for the number of candidates. They "
+    "are cautious: in a small cohort a real effect often gets a large one.",
+}
 
 
 def section(wording: Wording) -> Iterator[Block]:
@@ -35,10 +42,11 @@ def section(wording: Wording) -> Iterator[Block]:
         caption = (
             "Squares are debiased estimates with 95% intervals, and circles the penalized "
             "estimates that the model uses. The intervals hold 95% of the time over all "
-            "candidates, and less often for a feature that was selected by chance."
+            "candidates, and less often for a feature that was selected by chance. A number's "
+            "effect is for one standard deviation (SD), whose size is in brackets."
         )
         if len(rows) > MOST_ROWS:
-            caption += f" The first {MOST_ROWS} of {len(rows):,} are shown."
+            caption += f" The {MOST_ROWS} strongest of {len(rows):,} are shown."
         yield Figure("forest", "Effects with intervals", caption, partial(figures.forest, analysis))
     yield from _posterior(wording)
 
@@ -56,10 +64,8 @@ def candidates(wording: Wording) -> Iterator[Block]:
     if not others:
         return
     others.sort(key=lambda f: (-(f.frequency or 0), 1 if f.p_value is None else f.p_value))
-    yield Paragraph(
-        "A paper should list every candidate, not the winners alone: the intervals and p-values "
-        "hold over this whole list."
-    )
+    why = ": the p-values allow for this whole list" * bool(analysis.inference)
+    yield Paragraph(f"A paper should list every candidate, not the winners alone{why}.")
     features = [*(analysis.features[name] for name in analysis.selected), *others]
     yield _table(wording, "candidates", "All candidates, the selected ones first", features)
 
@@ -71,14 +77,8 @@ def _frequency(feature: Feature) -> Cell:
     return text.number(feature.frequency, lambda share: text.percent(share) + suffix)
 
 
-def _reference(feature: Feature) -> Term | None:
-    """The level that a category's debiased effects are compared with."""
-    named = {term.effect.reference for term in feature.terms if term.effect}
-    return next((term for term in feature.terms if term.column in named), None)
-
-
 def _debiased(wording: Wording, feature: Feature, term: Term) -> Cell:
-    if term is _reference(feature):
+    if term is reference_level(feature):
         return "reference"
     if term.effect is None:
         return text.ABSENT
@@ -110,7 +110,7 @@ def _table(wording: Wording, name: str, title: str, features: Sequence[Feature])
 
     def level_effects(feature: Feature, term: Term) -> list[Cell]:
         """Beside debiased effects, against their reference too, or the two would seem to differ."""
-        if not feature.selected or (reference := _reference(feature)) is None:
+        if not feature.selected or (reference := reference_level(feature)) is None:
             return effects(term)
         if term is reference:
             return ["", "reference", ""]
@@ -138,15 +138,18 @@ def _table(wording: Wording, name: str, title: str, features: Sequence[Feature])
             for level, term in zip(variable.levels, terms, strict=True)
         ]
 
-    notes = [f"Penalized {wording.effect}s, each adjusted for the rest of the model."]
-    if any(len(f.terms) > 1 and f.selected and _reference(f) is None for f in features):
+    penalized = "Penalized" if analysis.lambda_ and analysis.tuning.gamma else "Unpenalized"
+    notes = [f"{penalized} {wording.effect}s, each adjusted for the rest of the model."]
+    if not all(feature.selected for feature in features):
+        notes.append("A feature that is not in the model has a dash.")
+    if any(len(f.terms) > 1 and f.selected and reference_level(f) is None for f in features):
         notes.append("A level's effect is against a level whose coefficient is zero (a dash).")
     if any(feature.variable.log for feature in features):
         notes.append("A log unit is a 2.72-fold rise.")
     if columns["Selected in"]:
         notes.append("“Selected in” is the share of half-samples that chose the feature.")
     if inference:
-        notes += ["p-values allow for the selection and for all candidates.", *inference.notes]
+        notes += [_P_VALUES[inference.method], *inference.notes]
     shown = list(columns.values())
     rows = [[cell for cell, keep in zip(row, shown, strict=True) if keep] for row in rows]
     header = [heading for heading, keep in columns.items() if keep]
@@ -162,12 +165,12 @@ def _posterior(wording: Wording) -> Iterator[Block]:
     from survsel.report import figures
 
     analysis = wording.analysis
+    if analysis.settings.bayes:
+        yield Heading("The Bayesian reading")
     if reason := analysis.omitted.get("posterior"):
-        yield Heading("The Bayesian lasso")
         yield Paragraph(reason)
-    if (posterior := analysis.posterior) is None:
+    if (posterior := wording.posterior) is None:
         return
-    yield Heading("The Bayesian lasso")
     yield Paragraph(
         "The penalized fit is the single most probable set of effects under the prior that λ "
         "implies. The whole posterior also says how uncertain each effect is, and is never "
@@ -176,18 +179,23 @@ def _posterior(wording: Wording) -> Iterator[Block]:
     order = sorted(
         range(len(posterior.names)), key=lambda j: -abs(posterior.median[j] * posterior.sd[j])
     )
-    rows: list[list[Cell]] = [
-        [
-            wording.column(posterior.names[j]),
-            wording.effect_cell(posterior.mode[j]),
-            wording.effect_cell(posterior.median[j], posterior.low[j], posterior.high[j]),
-            text.number(posterior.probability_positive[j], _sampled_share),
-            text.number(posterior.r_hat[j], partial(text.fixed, decimals=3)),
-            text.number(posterior.ess[j], text.whole),
-        ]
-        for j in order
-        if text.known(posterior.ess[j])  # the others were held at zero, and not sampled
-    ]
+    rows: list[list[Cell]] = []
+    for j in order:
+        if not text.known(posterior.ess[j]):  # a reference, or held at zero and not sampled
+            continue
+        column = posterior.names[j]
+        variable, reference = wording.owners[column][0], wording.references.get(column)
+        cell = partial(wording.effect_cell, step=wording.step(variable))
+        rows.append(
+            [
+                wording.versus(column, reference) if reference else wording.contrast(variable),
+                cell(posterior.mode[j]),
+                cell(posterior.median[j], posterior.low[j], posterior.high[j]),
+                text.number(posterior.probability_positive[j], _sampled_share),
+                text.number(posterior.r_hat[j], partial(text.fixed, decimals=3)),
+                text.number(posterior.ess[j], text.whole),
+            ]
+        )
     header = [
         "Feature",
         "Penalized estimate",
@@ -201,11 +209,8 @@ def _posterior(wording: Wording) -> Iterator[Block]:
         f"{text.capital(wording.effect)}s per unit, from {chains} chains of {draws:,} draws "
         f"({posterior.sampler}). An R-hat near 1 means that the chains agree."
     )
-    if any(len(feature.terms) > 1 for feature in analysis.features.values()):
-        note += (
-            " Only the prior fixes where a category's levels lie together, so their intervals "
-            "are wide."
-        )
+    if analysis.settings.penalty == "relaxed":
+        note += " The penalized estimates are the lasso's, before relaxation."
     yield Table("posterior", "The posterior beside the penalized fit", header, rows, note)
     caption = "Medians and 95% credible intervals per SD. Crosses are the penalized estimates."
     yield Figure("posterior", "The posterior", caption, partial(figures.posterior, analysis))

@@ -8,9 +8,11 @@ from survsel import studyfile
 from survsel.data.findings import counted
 from survsel.report import text
 from survsel.report.blocks import Block, Code, Heading, Items, Paragraph, Table
+from survsel.report.sections.patients import exclusions
 from survsel.report.sections.references import References
 from survsel.report.wording import Wording
 
+_COMMON_NOUNS = {name: name.lower() for name in ("Deviance explained", "Dispersion")}
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "matplotlib")
 
 
@@ -32,8 +34,14 @@ def _data(wording: Wording, cite: References) -> Iterator[str]:
         f"We analysed {wording.cohort}, and {counted(len(features), 'candidate predictor')} of "
         f"{wording.outcome}."
     )
+    if analysis.competing_events is not None:
+        yield f"Follow-up ended in a competing event for {analysis.competing_events:,}."
+    if analysis.external and analysis.external.kind == "holdout":
+        yield f"A further {wording.tested(analysis.external.n)} had been set aside at random."
+    if reasons := exclusions(analysis.counts):
+        yield f"Of {counted(analysis.counts.read, 'row')}, we had excluded {reasons}."
     if settings.missing == "drop":
-        yield "Patients with any missing predictor were excluded."
+        yield "Only complete cases were used."
     elif any(feature.missing for feature in features):
         yield (
             "Missing numeric values were replaced by the median, and missing categories by the "
@@ -46,9 +54,8 @@ def _data(wording: Wording, cite: References) -> Iterator[str]:
         yield f"We log-transformed {wording.labels(logged)}."
     if any(len(feature.terms) > 1 for feature in features):
         yield "A variable with more than two levels had one indicator for each level."
-    yield (
-        "Predictors were standardised for penalization and entered linearly, without interactions."
-    )
+    standardised = "were standardised for penalization and " * bool(analysis.lambda_)
+    yield f"Predictors {standardised}entered linearly, without interactions."
     if analysis.outcome.weights:
         yield f"Rows were weighted by {wording.label(analysis.outcome.weights)}."
     if analysis.n != analysis.patients:
@@ -56,19 +63,12 @@ def _data(wording: Wording, cite: References) -> Iterator[str]:
 
 
 def _model(wording: Wording, cite: References) -> Iterator[str]:
-    analysis, settings, tuning = (
-        wording.analysis,
-        wording.analysis.settings,
-        wording.analysis.tuning,
-    )
+    analysis, settings = wording.analysis, wording.analysis.settings
     schema, cox = analysis.model.design.schema, analysis.family == "cox"
     papers = [settings.penalty, *["cox-lasso"] * (cox and settings.penalty == "lasso")]
-    article = "an" if wording.penalty[0] in "aeiou" else "a"
-    yield (
-        f"We fitted a {wording.model} regression model with {article} {wording.penalty} penalty "
-        f"{cite(*papers)}"
-        + (f", using {settings.ties.capitalize()}'s method for ties." if cox else ".")
-    )
+    cited = f" {cite(*papers)}" if analysis.lambda_ else ""
+    ties = f", with {settings.ties.capitalize()}'s method for ties" * cox
+    yield f"We used {wording.method}{cited}{ties}."
     if schema.strata:
         yield (
             f"Each level of {wording.labels([s.name for s in schema.strata])} had its own "
@@ -86,7 +86,8 @@ def _model(wording: Wording, cite: References) -> Iterator[str]:
     elif wording.competing:
         yield (
             "Competing events were censored for selection, and absolute risks are cumulative "
-            "incidences from the hazards of both causes."
+            "incidences from the hazards of both causes. The competing cause's hazard was modelled "
+            "on the selected predictors alone."
         )
     if schema.exposure:
         yield f"The logarithm of {wording.label(schema.exposure)} was the offset."
@@ -99,7 +100,13 @@ def _model(wording: Wording, cite: References) -> Iterator[str]:
         yield f"The levels of a variable entered or left together{blocks}."
     if limited := list(dict.fromkeys([*settings.lower, *settings.upper])):
         yield f"Limits were set on the coefficients of {wording.labels(limited)}."
-    value = f"λ = {text.significant(analysis.lambda_)}"
+    if analysis.lambda_:
+        yield from _tuning(wording, cite)
+
+
+def _tuning(wording: Wording, cite: References) -> Iterator[str]:
+    settings, tuning = wording.analysis.settings, wording.analysis.tuning
+    value = f"λ = {text.significant(wording.analysis.lambda_)}"
     if tuning.rule == "given":
         yield f"The penalty was fixed at {value}, on the scale of glmnet {cite('glmnet')}."
     else:
@@ -111,8 +118,7 @@ def _model(wording: Wording, cite: References) -> Iterator[str]:
         repeats = f", averaged over {tuning.repeats} repeats" if tuning.repeats > 1 else ""
         yield (
             f"The penalty ({value}, on the scale of glmnet {cite('glmnet')}) {rule} the "
-            f"{wording.loss} in "
-            f"{tuning.folds}-fold cross-validation{repeats}."
+            f"{wording.loss} in {tuning.folds}-fold cross-validation{repeats}."
         )
     if settings.max_features:
         yield f"At most {counted(settings.max_features, 'predictor')} could enter."
@@ -141,13 +147,20 @@ def _checks(wording: Wording, cite: References) -> Iterator[str]:
                 "A second selection bounded the expected number of false selections at "
                 f"{text.compact(control.bound, 2)} {cite('pairs')}."
             )
-    measures = text.listed([wording.measure(s.measure) for s in performance.scores.values()], 20)
+    names = [wording.measure(score.measure) for score in performance.scores.values()]
+    measures = text.listed([_COMMON_NOUNS.get(name, name) for name in names], 20)
+    nested = f"nested {performance.folds}-fold cross-validation"
     if performance.method == "cv":
         repeats = f"{performance.repeats} repeats of " if performance.repeats > 1 else ""
         yield (
-            f"Performance ({measures}) was estimated by {repeats}nested {performance.folds}-fold "
-            f"cross-validation, with tuning and selection redone in every fold {cite('nested')}."
+            f"Performance ({measures}) was estimated by {repeats}{nested} {cite('nested')}, with "
+            f"{wording.redone} redone in every fold."
         )
+        if text.known(performance.main.low):
+            yield (
+                "Measures were averaged over folds, and their intervals allow for the overlap of "
+                f"the training sets {cite('corrected-t')}."
+            )
     elif performance.bootstrap and performance.method:
         yield (
             f"Performance ({measures}) was corrected for optimism with "
@@ -160,30 +173,33 @@ def _checks(wording: Wording, cite: References) -> Iterator[str]:
     judged = ["calibration"] * bool(curves.calibration or curves.slope)
     judged += [f"net benefit {cite('decision')}"] if curves.net_benefit else []
     if judged:
-        yield f"We assessed {text.listed(judged)} on out-of-fold predictions."
+        source = f" from {nested}" * (performance.method == "bootstrap")
+        yield f"We assessed {text.listed(judged)} on out-of-fold predictions{source}."
+    if groups := curves.risk_groups:
+        estimator = "Kaplan–Meier" if groups.kind == "survival" else "Aalen–Johansen"
+        yield f"We drew {estimator} curves for thirds of the out-of-fold risk score."
     if external := analysis.external:
-        where = (
-            "set aside at random beforehand"
-            if external.kind == "holdout"
-            else "of a separate cohort"
+        where = "set aside" if external.kind == "holdout" else "of a separate cohort"
+        yield f"The final model was tested, unchanged, on the {wording.tested(external.n)} {where}."
+    if (inference := analysis.inference) and inference.method == "debiased":
+        yield (
+            f"Intervals and p-values came from the debiased lasso {cite('debiased')}, using the "
+            "full inverse information matrix of all candidates. The p-values, but not the "
+            f"intervals, were adjusted by Holm's method {cite('holm')}."
         )
-        yield f"The frozen model was tested on {counted(external.n, 'patient')} {where}."
-    if inference := analysis.inference:
-        yield {
-            "debiased": "Intervals and p-values came from the debiased lasso on all candidates "
-            "{}, with Holm's adjustment of the p-values.",
-            "split-sample": "Family-wise p-values came from repeated sample splitting {}.",
-        }[inference.method].format(cite(inference.method))
+    elif inference:
+        yield f"Family-wise p-values came from repeated sample splitting {cite('split-sample')}."
     if checked := analysis.assumptions:
         tests = [f"proportional hazards {cite('hazards')}"] if checked.proportional_hazards else []
         if tests := tests + ["linearity"] * bool(checked.linearity):
             yield f"We checked {text.listed(tests)} by score tests."
     methods = analysis.comparison.methods
     if others := [m.label for m in methods if not m.chosen and m.selected is not None]:
-        yield f"For comparison we also fitted: {'; '.join(s[0].lower() + s[1:] for s in others)}."
+        yield f"For comparison we also fitted: {'; '.join(map(text.uncapital, others))}."
     if posterior := analysis.posterior:
+        lasso = f" (the Bayesian lasso {cite('bayes')})" if analysis.tuning.l1_ratio == 1 else ""
         yield (
-            f"The posterior of the Bayesian lasso {cite('bayes')} at the same λ was drawn by "
+            f"The posterior under the prior that the penalty implies{lasso} was drawn by "
             f"{posterior.sampler} sampling."
         )
     yield f"Analyses used survsel {version('survsel')} in Python {platform.python_version()}."

@@ -112,9 +112,10 @@ def _baseline(wording: Wording) -> Table:
     second_name = "Competing event, H0′(t)" if specific else "Baseline survival, S0(t)"
     header = [*["Stratum"] * stratified, wording.time_axis, "Cumulative hazard, H0(t)", second_name]
     note = "For a patient with r = 1, whose linear predictor is the cohort's average."
+    note = note if analysis.model.variables else ""
     if risk.kind == "fine-gray":
         note += " These are of the subdistribution: 1 − S0(t) is the cumulative incidence."
-    return Table("baseline", "The baseline", header, rows, note)
+    return Table("baseline", "The baseline", header, rows, note.strip())
 
 
 def _nomogram(wording: Wording) -> Iterator[Block]:

@@ -26,15 +26,20 @@ def section(wording: Wording) -> Iterator[Block]:
     yield Paragraph(_missing(wording), "Missing data.")
     yield _table_one(wording)
     yield Heading("What the checks found")
-    messages = [finding.message for finding in analysis.findings]
+    messages = [wording.message(finding) for finding in analysis.findings]
     if len(messages) > _MOST_FINDINGS:
         messages[_MOST_FINDINGS:] = [f"result.json has {len(messages) - _MOST_FINDINGS:,} more."]
+    if messages and analysis.external and analysis.external.kind == "holdout":
+        yield Paragraph("The checks of the data also count the rows that were set aside.")
     yield Items(messages) if messages else Paragraph("The checks found nothing to report.")
 
 
+def exclusions(counts: Counts) -> str:
+    return text.listed([f"{counted(n, 'row')} ({why})" for why, n in counts.left_out.items() if n])
+
+
 def left_out(counts: Counts) -> str:
-    reasons = [f"{counted(rows, 'row')} ({why})" for why, rows in counts.left_out.items() if rows]
-    return f"Left out: {text.listed(reasons)}." if reasons else "No row was left out."
+    return f"Left out: {reasons}." if (reasons := exclusions(counts)) else "No row was left out."
 
 
 def _flow(wording: Wording) -> Iterator[str]:

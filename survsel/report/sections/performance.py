@@ -38,7 +38,10 @@ def _calibration_rows(wording: Wording, curves: Curves) -> Iterator[tuple[str, C
     for curve in curves.calibration:
         what = "risk" if risks else "mean"
         when = "" if curve.horizon is None else f" by {wording.time(curve.horizon)}"
-        yield f"Predicted {what}{when}", text.number(curve.predicted_mean, form)
+        yield (
+            f"{'Mean predicted' if risks else 'Predicted'} {what}{when}",
+            text.number(curve.predicted_mean, form),
+        )
         yield f"Observed {what}{when}", text.number(curve.observed_mean, form)
 
 
@@ -65,8 +68,8 @@ def _omissions(omitted: Mapping[str, str]) -> Iterator[Block]:
 def internal(wording: Wording) -> Iterator[Block]:
     analysis, performance = wording.analysis, wording.analysis.performance
     how = {
-        "cv": "The validated figure comes from patients whom the model had not seen: everything, "
-        "from imputation to selection, was redone without them. Quote that one.",
+        "cv": "The validated figure comes from patients whom the model had not seen: every step "
+        "of building it was redone without them. Quote that one.",
         "bootstrap": "The validated figure subtracts the optimism found by redoing everything in "
         "bootstrap samples, and stays too high when candidates are many. The curves come from "
         "cross-validation.",
@@ -99,7 +102,7 @@ def internal(wording: Wording) -> Iterator[Block]:
 def external(wording: Wording) -> Iterator[Block]:
     if (test := wording.analysis.external) is None:
         return
-    who = counted(test.n, "patient" if wording.analysis.n == wording.analysis.patients else "row")
+    who = wording.tested(test.n)
     who += "" if test.events is None else f" with {counted(test.events, 'event')}"
     if test.counts is None:
         origin = "They were set aside at random, so this is not yet a test in another setting."
@@ -107,7 +110,7 @@ def external(wording: Wording) -> Iterator[Block]:
         origin = f"{test.source.describe()} {left_out(test.counts)}"
     yield Paragraph(f"The finished model was applied, unchanged, to {who}. {origin}")
     if test.findings:
-        yield Items([finding.message for finding in test.findings])
+        yield Items([wording.message(finding) for finding in test.findings])
     rows: list[list[Cell]] = [
         [wording.measure(s.measure), validated(s)] for s in test.scores.values()
     ]
@@ -148,7 +151,9 @@ def _figures(wording: Wording, curves: Curves, external: bool) -> Iterator[Block
     if groups := curves.risk_groups:
         title = "Kaplan–Meier curves" if groups.kind == "survival" else "Cumulative incidence"
         events = [f"{g.label.lower()} {g.events:,} in {g.size:,}" for g in groups.groups]
-        caption = f"Bands are 95% intervals. Events: {', '.join(events)}."
+        whose = "the development cohort's" if external else "the"
+        caption = f"The cuts are at thirds of {whose} risk scores. Bands are 95% intervals."
+        caption += f" Events: {', '.join(events)}."
         if groups.p_value is not None:
             caption += f" Log-rank {text.p_equals(groups.p_value)}."
         yield figure("risk_groups", f"{title} by predicted risk", caption)
@@ -163,8 +168,21 @@ def assumptions(wording: Wording) -> Iterator[Block]:
     }
     tests = {name: {c.variable: c for c in checks} for name, checks in kinds.items() if checks}
     if checked.findings:
-        yield Items([finding.message for finding in checked.findings])
-    elif tests:
+        yield Items([wording.message(finding) for finding in checked.findings])
+    doubts = {
+        name: [
+            f"{wording.label(check.variable)} ({text.p_equals(check.adjusted)})"
+            for check in checks
+            if check.adjusted < 0.05 and not check.violated
+        ]
+        for name, checks in kinds.items()
+    }
+    if (overall := checked.global_p_value) is not None and overall < 0.05:
+        doubts["Proportional hazards"].append(f"the model as a whole ({text.p_equals(overall)})")
+    if said := [f"{name.lower()} for {text.listed(who)}" for name, who in doubts.items() if who]:
+        also = "also " * bool(checked.findings)
+        yield Paragraph(f"The tests {also}cast doubt on {', and on '.join(said)}.")
+    elif tests and not checked.findings:
         yield Paragraph(
             f"No clear departure from {' or '.join(tests).lower()} was found. In a small cohort "
             "these tests miss a good deal."

@@ -25,6 +25,8 @@ _PAPERS = {
     "J Mach Learn Res 2018;18(174):1–54.",
     "nested": "Varma S, Simon R. Bias in error estimation when using cross-validation for model "
     "selection. BMC Bioinformatics 2006;7:91.",
+    "corrected-t": "Nadeau C, Bengio Y. Inference for the generalization error. "
+    "Mach Learn 2003;52:239–81.",
     "harrell": "Harrell FE, Lee KL, Mark DB. Multivariable prognostic models: issues in "
     "developing models, evaluating assumptions and adequacy, and measuring and reducing errors. "
     "Stat Med 1996;15:361–87.",
@@ -32,6 +34,8 @@ _PAPERS = {
     "prediction models. Med Decis Making 2006;26:565–74.",
     "debiased": "van de Geer S, Bühlmann P, Ritov Y, Dezeure R. On asymptotically optimal "
     "confidence regions and tests for high-dimensional models. Ann Stat 2014;42:1166–202.",
+    "holm": "Holm S. A simple sequentially rejective multiple test procedure. "
+    "Scand J Stat 1979;6:65–70.",
     "split-sample": "Meinshausen N, Meier L, Bühlmann P. P-values for high-dimensional "
     "regression. J Am Stat Assoc 2009;104:1671–81.",
     "hazards": "Grambsch PM, Therneau TM. Proportional hazards tests and diagnostics based on "

@@ -29,7 +29,7 @@ def tuning(wording: Wording) -> Iterator[Block]:
     if (tuned.lambdas > 0).sum() > 1:
         caption = (
             "From left to right the penalty weakens, and the effects grow from zero. The "
-            "strongest features of the model are named, and the others are grey."
+            "strongest features are named, and any others are grey."
         )
         if len(tuned.columns) > MOST_CURVES:
             caption += f" At most {MOST_CURVES} curves are drawn."
@@ -86,13 +86,9 @@ def _readings(wording: Wording) -> Iterator[Block]:
         return
     if prior := explanation.prior:
         form = text.ratio if wording.ratios else text.significant
-        remark = {
-            "relaxed": "That applies to the selection: the relaxed effects are shrunk less.",
-            "adaptive": "That is for a feature of average weight: strong ones are allowed more.",
-        }.get(
-            analysis.settings.penalty,
-            "If you expect larger effects than that, the model understates them.",
-        )
+        remark = "If you expect larger effects than that, the model understates them."
+        if analysis.settings.penalty == "relaxed":
+            remark = "That applies to the selection: the relaxed effects are shrunk less."
         kind = {"laplace": "a Laplace", "normal": "a normal"}.get(prior.kind, "an elastic-net")
         yield Paragraph(
             f"This λ amounts to believing beforehand that 95% of {wording.effect}s per SD lie "
@@ -116,7 +112,7 @@ def stability(wording: Wording) -> Iterator[Block]:
         yield Paragraph(analysis.omitted.get("stability", "Stability was not assessed."))
         return
     words = (
-        f"The whole analysis, tuning included, was repeated on {found.resamples.drawn:,} random "
+        f"We repeated the {wording.redone} on {found.resamples.drawn:,} random "
         f"halves of the patients, which selected {text.compact(found.mean_size, 2)} features on "
         f"average. A feature is stable if at least {text.percent(found.threshold)} chose it."
     )
@@ -133,7 +129,10 @@ def stability(wording: Wording) -> Iterator[Block]:
     caption = "The features that were selected most often. Filled circles are in the final model."
     yield Figure("stability", "Selection frequency", caption, partial(figures.stability, analysis))
     if found.variables and (found.lambdas > 0).sum() > 1:
-        caption = "Selection frequency at each fixed penalty. Real effects rise early, on the left."
+        caption = (
+            "Selection frequency when every half-sample is given the same penalty. Strong effects "
+            "rise early, on the left."
+        )
         draw = partial(figures.stability_path, analysis)
         yield Figure("stability_path", "The stability path", caption, draw)
     rows: list[list[Cell]]

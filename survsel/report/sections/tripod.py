@@ -51,7 +51,9 @@ def section(wording: Wording) -> Iterator[Block]:
         remaining.insert(-1, (performance[0], performance[1] + ": this run gave none"))
     yield Paragraph(
         "Journals ask for this checklist with a prediction model (Collins GS, Moons KGM, Dhiman P, "
-        "et al. TRIPOD+AI statement. BMJ 2024;385:e078378). The topics are abridged here."
+        "et al. TRIPOD+AI statement: updated guidance for reporting clinical prediction models "
+        "that use regression or machine learning methods. BMJ 2024;385:e078378). The topics are "
+        "abridged here."
     )
     header = ["Item", "Topic", "Where"]
     yield Table("tripod_covered", "Items that this report covers", header, covered, prose=(0, 1, 2))

@@ -20,7 +20,7 @@
     return control;
   }
 
-  const plain = (x) => x.toLocaleString("en", { maximumSignificantDigits: 4 });
+  const plain = (x) => x.toLocaleString("en", { maximumSignificantDigits: 4, useGrouping: Math.abs(x) >= 1e4 });
   const percent = (p) => (p < 0.001 ? "<0.1%" : p > 0.999 ? ">99.9%" : (100 * p).toFixed(1) + "%");
   const shown = (v, x) => (v.date ? new Date(x * DAY).toISOString().slice(0, 10) : plain(x));
 
