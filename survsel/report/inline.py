@@ -1,4 +1,4 @@
-"""Figures as elements of one page, at a third of the size that their SVG files would take."""
+"""Figures as elements of one page, at half the size that embedded SVG files would take."""
 
 import re
 from xml.etree import ElementTree

@@ -269,6 +269,14 @@ def test_the_terminal_summary_fits_and_holds_no_escape_code(width):
     assert "[bold]" in summary
 
 
+def test_a_name_cannot_leave_the_comment_that_holds_it_in_a_figure():
+    result = examples.result("ridge")
+    labels = {"age": "--><b>x---", "dose": "]]>&-"}
+    page = html.render(replace(result, settings=replace(result.settings, labels=labels)))
+    assert "--&gt;&lt;b&gt;x---" in page
+    assert "<b>x" not in page
+
+
 def test_the_notebook_display_escapes_names():
     fragment = html.fragment(examples.result("awkward"))
     assert "&lt;script&gt;alert(1)" in fragment
