@@ -16,8 +16,15 @@ def refuse(bad: np.ndarray, values: np.ndarray, name: str, fault: str, fix: str)
         raise InputError(f"{name} {fault} in {where} value {values[first]}). {fix}")
 
 
+def _refuse_dates(dtype: Any, name: str) -> None:
+    """NumPy would read them as nanoseconds, and a missing one as -9e18."""
+    if getattr(dtype, "kind", None) in ("m", "M"):
+        raise InputError(f"{name} holds dates or durations. Give it as numbers, such as days.")
+
+
 def numbers(values: Any, name: str, length: int | None = None, per: str = "row") -> np.ndarray:
     """A new one-dimensional float array; a single number is repeated when `length` is given."""
+    _refuse_dates(getattr(values, "dtype", None), name)
     try:
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -98,6 +105,9 @@ def feature_matrix(X: Any) -> Any:
 
 
 def _dense(X: Any) -> np.ndarray:
+    if hasattr(X, "columns") and hasattr(X, "iloc"):
+        for name, dtype in X.dtypes.items():
+            _refuse_dates(dtype, f"Column '{name}' of X")
     try:
         if not hasattr(X, "columns") or not hasattr(X, "iloc"):
             return np.asarray(X, dtype=np.float64)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
+from inspect import signature
 from itertools import starmap
 from multiprocessing.pool import ThreadPool
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from survsel.errors import InputError
+from survsel.errors import InputError, suggestion
 from survsel.glm.checks import codes, whole_number
 from survsel.glm.fit import Fit, compression_for
 from survsel.glm.folds import make_folds
@@ -26,6 +27,7 @@ GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)
 _STRETCH = 15
 #: Below this many values in X, starting threads costs more than it saves.
 _WORTH_THREADS = 50_000
+_FIT_KEYWORDS = set(signature(Problem).parameters)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,8 +120,13 @@ def cross_validate(
         mask of a fold's training rows, it returns that fold's factors, on the scale of
         `penalty_factor`.
     """
+    for name in fit_arguments.keys() - _FIT_KEYWORDS:
+        hint = " The mix is l1_ratio." if name == "alpha" else suggestion(name, _FIT_KEYWORDS)
+        raise TypeError(f"cross_validate has no keyword '{name}'.{hint}")
     problem = Problem(X, y, family, **fit_arguments)
     ids = _fold_ids(problem, folds, repeats, stratify, clusters, seed)
+    if any(np.ptp(row[problem.family.weights > 0]) == 0 for row in ids):
+        raise InputError("Every row with any weight is in the same fold. At least 2 are needed.")
     n, p = problem.X.shape
     scorer = Measure(problem.family, measure, grouped, n / (ids[0].max() + 1))
     with _workers(n_jobs, n * p) as run:
@@ -137,6 +144,8 @@ def cross_validate(
             last = end >= len(full.grid)
             full.advance(0.0 if last else full.grid[end - 1], last)
             lambdas = full.solved()
+            if len(lambdas) == 0:
+                full.path()  # Says that max_features leaves no point.
             last |= len(lambdas) < end
             list(run(_Fold.extend, [(part, lambdas, last) for part in parts]))
             mean, se = _summarise(parts, scorer)
@@ -220,7 +229,9 @@ def _fold_ids(
 ) -> np.ndarray:
     n = problem.X.shape[0]
     repeats = whole_number(repeats, "repeats", 1)
-    if np.ndim(folds) == 0:
+    if isinstance(seed, int | np.integer):
+        whole_number(seed, "seed", 0)
+    if not hasattr(folds, "__len__"):
         rng, classes = np.random.default_rng(seed), problem.family.classes() if stratify else None
         draws = [
             make_folds(n, folds, classes=classes, clusters=clusters, seed=rng)
@@ -229,10 +240,9 @@ def _fold_ids(
         return np.array(draws)
     if repeats > 1:
         raise InputError("repeats cannot be combined with given folds. Give a row of ids a repeat.")
-    ids = np.array([codes(row, "folds", n)[1] for row in np.atleast_2d(folds)])
-    if any(np.ptp(row[problem.family.weights > 0]) == 0 for row in ids):
-        raise InputError("folds puts every row in the same fold. At least 2 are needed.")
-    return ids
+    if isinstance(folds, list) and any(isinstance(fold, tuple) for fold in folds):
+        raise InputError("folds takes a count or one fold id per row, not (train, test) pairs.")
+    return np.array([codes(row, "folds", n)[1] for row in np.atleast_2d(folds)])
 
 
 def _summarise(parts: list[_Fold], scorer: Measure) -> tuple[np.ndarray, np.ndarray]:

@@ -47,8 +47,10 @@ def copy_columns(X: Any, rows: np.ndarray, columns: np.ndarray) -> tuple[Matrix,
     if (np.diff(columns) != 1).any():
         X = X[:, columns]
     starts = np.append(X.indptr, X.indptr[-1]).astype(np.int64)
-    indices = X.indices.astype(np.int32, copy=False).view(np.uint32)
-    return Matrix(np.empty((0, 0)), X.data, indices, starts, _NO_FLOATS, _NO_FLOATS), np.zeros(p)
+    # SciPy keeps strided views as they are given, and the solver's entry point checks no layout.
+    values = np.require(X.data, None, "C")
+    indices = np.require(X.indices, np.int32, "C").view(np.uint32)
+    return Matrix(np.empty((0, 0)), values, indices, starts, _NO_FLOATS, _NO_FLOATS), np.zeros(p)
 
 
 def dense_matrix(dense: np.ndarray, center: np.ndarray, scale: np.ndarray) -> Matrix:

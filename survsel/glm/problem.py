@@ -48,7 +48,8 @@ class Problem:
         tol: float = 1e-4,
         names: Sequence[Any] | None = None,
     ) -> None:
-        self.names = list(X.columns) if names is None and hasattr(X, "columns") else names
+        names = getattr(X, "columns", None) if names is None else names
+        self.names = None if names is None else list(names)
         self.X = checks.feature_matrix(X)
         n, p = self.X.shape
         if self.names is not None and len(self.names) != p:
@@ -91,7 +92,9 @@ class Problem:
         self.group: np.ndarray | None = None
         if groups is None:
             return
-        if isinstance(groups, dict) or any(isinstance(g, list | tuple | set) for g in groups):
+        if isinstance(groups, dict) or (
+            np.iterable(groups) and any(isinstance(g, list | tuple | set) for g in groups)
+        ):
             raise InputError(
                 "groups takes one label per column, such as [0, 0, 1, 2, 2]. Groups cannot overlap."
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from survsel.errors import InputError
 from survsel.glm.cv import CrossValidation, cross_validate
+from survsel.glm.measures import RANK_MEASURES
 from survsel.glm.path import Path, fit_path
 
 MIXES = (1.0, 0.75, 0.5, 0.25, 0.1)  # a tie goes to the sparser model
@@ -102,7 +103,7 @@ class Tuner:
             return self._at_given(X, y, owner, given, 1.0, arguments | {"l1_ratio": self.mixes[0]})
         fits = [self._tune(X, y, folds, owner, arguments | {"l1_ratio": m}) for m in self.mixes]
         losses = [_loss(fit, given) for fit in fits]
-        best = fits[int(np.argmin(self._sign * np.array(losses)))]
+        best = fits[int(np.argmin(_sign(fits[0].cv) * np.array(losses)))]
         if len(fits) > 1:
             best = replace(best, mixes=dict(zip(self.mixes, losses, strict=True)))
         if given is None:
@@ -111,10 +112,6 @@ class Tuner:
             return best
         exact = self._at_given(X, y, owner, given, best.gamma, best.arguments)
         return replace(best, model=exact.model, lambda_=exact.lambda_, path=exact.path)
-
-    @property
-    def _sign(self) -> int:
-        return -1 if self.measure.casefold() in ("auc", "c") else 1
 
     def _cross_validate(self, X: Any, y: Any, folds: Any, **arguments: Any) -> CrossValidation:
         arguments = {"n_lambdas": self.n_lambdas, "stop_early": self.stop_early} | arguments
@@ -133,7 +130,7 @@ class Tuner:
         gammas = cv.gamma_min, cv.gamma_1se
         allowed = self._points_allowed(cv.path, owner)
         if index_min >= allowed:
-            loss = self._sign * cv.mean
+            loss = _sign(cv) * cv.mean
             index_min = int(np.argmin(loss[:allowed]))
             index_1se = int(np.argmax(loss <= loss[index_min] + cv.se[index_min]))
             gammas = cv.gamma_min, cv.gamma_min  # the one that cv.mean is of
@@ -221,6 +218,11 @@ def _adaptive_factor(path: Path, index: int, base: np.ndarray) -> np.ndarray:
     if not effects.any():
         return base
     return base / np.maximum(effects / effects.max(), 1 / _WEIGHT_CEILING)
+
+
+def _sign(cv: CrossValidation | None) -> int:
+    """By the measure that was really used: in small folds, "auc" becomes the deviance."""
+    return -1 if cv and cv.measure in RANK_MEASURES else 1
 
 
 def _loss(fit: Fit, given: float | None) -> float:

@@ -81,12 +81,19 @@ def test_an_unpenalized_column_that_separates_in_one_fold_only_does_not_stop_the
         ({"folds": 500}, "500 folds need at least 500 rows"),
         ({"folds": [1, 2]}, "one label per row"),
         ({"folds": np.ones(120)}, "same fold"),
+        ({"folds": [([0, 1], [2])]}, "not .train, test. pairs"),
+        ({"seed": -1}, "seed must be"),
         ({"measure": "auc"}, "no measure 'auc'"),
     ],
 )
 def test_bad_settings_are_named(options, message):
     with pytest.raises(InputError, match=message):
         cross_validate(*simulate("cox"), **options)
+
+
+def test_glmnets_name_for_the_mix_is_pointed_to_ours():
+    with pytest.raises(TypeError, match="The mix is l1_ratio"):
+        cross_validate(*simulate("cox"), alpha=0.5)
 
 
 def test_a_fold_without_training_events_is_named():

@@ -96,3 +96,16 @@ def test_max_features_counts_variables_and_not_columns(lambda_):
     owner = np.array([0, 0, *range(1, 11)])
     coef = tuner.tune(X, y, FOLDS, owner, family="gaussian").model.coef
     assert np.flatnonzero(coef).tolist() == [0, 1, 2]
+
+
+def test_auc_that_falls_back_to_the_deviance_is_minimised():
+    X, y = problem()
+    folds = np.arange(100) % 20
+    auc, deviance = (
+        Tuner("elastic-net", max_features=3, measure=measure).tune(
+            X, y > 0, folds, family="binomial"
+        )
+        for measure in ("auc", "deviance")
+    )
+    assert deviance.model.coef.any()
+    np.testing.assert_array_equal(auc.model.coef, deviance.model.coef)

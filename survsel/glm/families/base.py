@@ -29,7 +29,7 @@ def scale_by_curvature(
 ) -> None:
     """The `curve` of a loss that is a sum over rows."""
     curvature = state[0]
-    for i in range(v.size):
+    for i in range(real.shape[1]):  # v may be padded past the state's end.
         v[i] *= curvature[i]
 
 

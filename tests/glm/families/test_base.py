@@ -58,3 +58,11 @@ def test_a_weight_of_zero_is_a_dropped_row(kind):
 def test_a_family_survives_pickling(kind):
     _, family, eta = build(kind)
     assert pickle.loads(pickle.dumps(family)).loss(eta) == family.loss(eta)
+
+
+def test_the_curvature_kernel_reads_nothing_past_the_patients(kind):
+    _, family, eta = build(kind)
+    state, padded = family.new_state(), np.ones(N + 8)
+    family.evaluate(family.real, family.index, eta, np.empty(N), state)
+    family.curve(family.real, family.index, state, padded)
+    assert (padded[N + 1 :] == 1).all()
