@@ -36,6 +36,8 @@ class TableOne:
     rows: tuple[Row, ...]
     median_follow_up: float | None  # by reverse Kaplan-Meier
     notes: tuple[str, ...] = ()
+    total_count: float | None = None  # for a Poisson outcome
+    total_exposure: float | None = None
 
 
 def table_one(cohort: "Cohort") -> TableOne:
@@ -83,7 +85,10 @@ def table_one(cohort: "Cohort") -> TableOne:
             for code, level in levels.items()
         ]
     totals = tuple(int(inside.sum()) for inside in members.values())
-    return TableOne(tuple(members), totals, tuple(rows), _follow_up(outcome), tuple(notes))
+    count = float(cohort.y.sum()) if cohort.family == "poisson" else None
+    exposure = None if cohort.offset is None else float(np.exp(cohort.offset).sum())
+    follow_up = _follow_up(outcome)
+    return TableOne(tuple(members), totals, tuple(rows), follow_up, tuple(notes), count, exposure)
 
 
 def _outcome_groups(outcome: Outcome, event: np.ndarray) -> dict[str, np.ndarray]:

@@ -159,7 +159,7 @@ def outliers(columns: Sequence[Column], profile: Profile) -> list[Finding]:
             details[columns[j].name] = ", ".join(far)
     message = (
         "Far from all other values: {}. They were kept; check them for typing errors, since one "
-        "such value can decide a coefficient. `survsel inspect` shows each column's range."
+        "such value can decide a coefficient. The inspect command shows each column's range."
     )
     return grouped("outlier", details, message)
 

@@ -282,3 +282,9 @@ def test_the_notebook_display_escapes_names():
     assert "&lt;script&gt;alert(1)" in fragment
     assert "<script" not in fragment
     assert "<img" not in fragment
+
+
+def test_a_poisson_report_states_the_total_count_and_exposure():
+    frame, said = examples.table("poisson"), prose(examples.result("poisson"), "patients")
+    assert f"add up to {frame.infections.sum():,}, over a total exposure of" in said
+    assert f"exposure of {text.compact(frame.years.sum())}." in said

@@ -56,6 +56,10 @@ def _flow(wording: Wording) -> Iterator[str]:
     if analysis.competing_events is not None:
         values = " or ".join(columns.competing_values)
         yield f"Follow-up ended in a competing event ({values}) for {analysis.competing_events:,}."
+    if (count := analysis.table_one.total_count) is not None:
+        exposure = analysis.table_one.total_exposure
+        over = "" if exposure is None else f", over a total exposure of {text.compact(exposure)}"
+        yield f"The counts add up to {count:,.10g}{over}."
     if (follow_up := analysis.table_one.median_follow_up) is not None:
         length = f"{text.compact(follow_up)} {wording.time_unit}".strip()
         yield f"Median follow-up, by reverse Kaplan–Meier, was {length}."
