@@ -105,17 +105,17 @@ def feature_matrix(X: Any) -> Any:
 
 
 def _dense(X: Any) -> np.ndarray:
+    odd = []
     if hasattr(X, "columns") and hasattr(X, "iloc"):
-        for name, dtype in X.dtypes.items():
-            _refuse_dates(dtype, f"Column '{name}' of X")
+        dtypes = X.dtypes.array
+        odd = [j for j, dtype in enumerate(dtypes.to_numpy()) if dtype.kind not in "biuf"]
+        for j in odd:
+            _refuse_dates(dtypes[j], f"Column '{X.columns[j]}' of X")
     try:
-        if not hasattr(X, "columns") or not hasattr(X, "iloc"):
-            return np.asarray(X, dtype=np.float64)
-        return X.to_numpy(dtype=np.float64, na_value=np.nan)
+        return X.to_numpy(np.float64) if hasattr(X, "iloc") else np.asarray(X, np.float64)
     except (TypeError, ValueError) as error:
-        kinds = getattr(X, "dtypes", {})
-        text = [f"'{name}'" for name, kind in kinds.items() if kind.kind not in "biuf"]
-        which = f"Column {', '.join(text[:5])} of X is not numeric" if text else f"X: {error}"
+        text = ", ".join(f"'{X.columns[j]}'" for j in odd[:5])
+        which = f"Column {text} of X is not numeric" if odd else f"X: {error}"
         raise InputError(f"{which}. Code it as numbers, or use survsel.select.") from None
 
 
