@@ -57,7 +57,7 @@ def _cells(column: pd.Series) -> np.ndarray:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
         return column.to_numpy()
     if column.dtype.kind == "m":
-        return (column / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+        return (column.dt.total_seconds() / 86_400).to_numpy(float, na_value=np.nan)
     if column.dtype.kind == "f":
         return column.to_numpy(float, na_value=np.nan)
     cells = column.astype(object).to_numpy(copy=True)
