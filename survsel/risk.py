@@ -203,9 +203,13 @@ def _by_label(labels: np.ndarray | None) -> Iterator[tuple[Any, Any]]:
     if labels is None:
         yield None, slice(None)
         return
-    distinct, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
-    yield from zip(distinct.tolist(), rows, strict=False)
+    yield from zip(np.unique(labels).tolist(), rows_by_label(labels), strict=False)
+
+
+def rows_by_label(labels: np.ndarray) -> list[np.ndarray]:
+    """The row indices of each distinct label, in the labels' sorted order."""
+    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
 
 
 def _incidence(

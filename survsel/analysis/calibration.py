@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from survsel.analysis.likelihood import Likelihood
-from survsel.analysis.outcome import NotEstimable, Outcome, rows_by_label
+from survsel.analysis.outcome import NotEstimable, Outcome
 from survsel.analysis.refit import refit_table
 from survsel.analysis.risksets import Incidence
+from survsel.risk import rows_by_label
 
 Z_95 = float(ndtri(0.975))
 SMALLEST_GROUP = 10

@@ -9,9 +9,10 @@ from scipy.special import chdtrc
 
 from survsel.analysis.calibration import Z_95, quantile_groups
 from survsel.analysis.likelihood import quadratic
-from survsel.analysis.outcome import NotEstimable, Outcome, rows_by_label
+from survsel.analysis.outcome import NotEstimable, Outcome
 from survsel.analysis.risksets import Incidence, RiskSets, status_at
 from survsel.glm.concordance import auc
+from survsel.risk import rows_by_label
 
 _GRID = np.arange(101) / 100
 _LABELS = {2: ("Lower risk", "Higher risk"), 3: ("Low risk", "Middle risk", "High risk")}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import chdtrc, fdtrc, logit, ndtri, stdtrit
+from scipy.special import chdtrc, fdtrc, ndtri, stdtrit
 
 from survsel.analysis.outcome import NotEstimable, Outcome
 from survsel.analysis.risksets import CoxResiduals
@@ -139,7 +139,7 @@ class Likelihood:
         Z = np.ones((self.n, self.lead + len(columns)))
         np.divide(centred[:, columns], self.sd[columns], out=Z[:, self.lead :])
         self.Z, self.null = Z, np.zeros(Z.shape[1])
-        self.null[: self.lead] = self._null_intercept()
+        self.null[: self.lead] = self.family.null_intercept(self.offset)
         information = self.information(self.null)
         kept = _independent(information / self.n)
         if len(kept) < Z.shape[1]:
@@ -149,14 +149,6 @@ class Likelihood:
         self.spread = np.append(np.ones(self.lead), spread[self.columns] / self.sd[self.columns])
         owners = columns_by_variable([variables[j] for j in self.columns])
         self.blocks = {variable: np.array(at) + self.lead for variable, at in owners.items()}
-
-    def _null_intercept(self) -> float:
-        outcome, weights = self.outcome, self.outcome.unit_weights
-        if outcome.family == "binomial":
-            return logit(weights @ outcome.y / self.n) - self.offset.mean()
-        if outcome.family == "poisson":
-            return np.log(weights @ outcome.y / (weights @ np.exp(self.offset)))
-        return weights @ (outcome.y - self.offset) / self.n if self.lead else 0.0
 
     @cached_property
     def null_loss(self) -> float:

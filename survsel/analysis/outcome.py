@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from survsel.glm.families import make_family
+from survsel.risk import rows_by_label
 
 if TYPE_CHECKING:
     from survsel.data.cohort import Cohort
@@ -98,9 +99,3 @@ class Outcome:
 
     def rows_by_stratum(self) -> list[np.ndarray]:
         return [np.arange(len(self))] if self.strata is None else rows_by_label(self.strata)
-
-
-def rows_by_label(labels: np.ndarray) -> list[np.ndarray]:
-    """The row indices of each distinct label, in the labels' sorted order."""
-    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    return np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])

@@ -281,7 +281,7 @@ class Analysis:
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold: what is unknown or infinite is None."""
         performance = self.performance
-        return _plain(
+        return plain(
             {
                 "family": self.family,
                 "n": self.n,
@@ -343,7 +343,8 @@ def _fields(record: Any, without: str = "") -> dict[str, Any]:
     return {f.name: getattr(record, f.name) for f in fields(record) if f.name != without}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """As strict JSON takes it: dicts, lists, and None for a number that is not finite."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, float):
@@ -353,5 +354,5 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value):
         value = _fields(value)
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value]
+        return {str(key): plain(item) for key, item in value.items()}
+    return [plain(item) for item in value]

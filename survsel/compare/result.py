@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from survsel.analysis.result import plain
 from survsel.compare.figure import draw
 from survsel.errors import InputError
 from survsel.files import write_text
@@ -78,13 +79,11 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         def describe(side: Side) -> dict[str, Any]:
-            plain = {
-                f.name: _plain(getattr(side, f.name)) for f in fields(side) if f.name != "coef"
-            }
-            return plain | {
+            own = {f.name: plain(getattr(side, f.name)) for f in fields(side) if f.name != "coef"}
+            return own | {
                 "selected": list(self.selected(side)),
-                "coefficients": {self.columns[j]: _plain(side.coef[j]) for j in self.shown()},
-                "difference_per_sd": _plain(self.difference(side)),
+                "coefficients": {self.columns[j]: plain(side.coef[j]) for j in self.shown()},
+                "difference_per_sd": plain(self.difference(side)),
             }
 
         return {
@@ -161,12 +160,3 @@ class Comparison:
 
 def _number(value: float | None, form: str) -> str:
     return format(value, form) if text.known(value) else text.ABSENT
-
-
-def _plain(value: Any) -> Any:
-    """As JSON takes it: lists, and null for a number that is not finite."""
-    if isinstance(value, np.ndarray | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return float(value) if np.isfinite(value) else None
-    return value

@@ -144,8 +144,6 @@ def cross_validate(
             last = end >= len(full.grid)
             full.advance(0.0 if last else full.grid[end - 1], last)
             lambdas = full.solved()
-            if len(lambdas) == 0:
-                full.path()  # Says that max_features leaves no point.
             last |= len(lambdas) < end
             list(run(_Fold.extend, [(part, lambdas, last) for part in parts]))
             mean, se = _summarise(parts, scorer)

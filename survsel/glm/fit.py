@@ -129,28 +129,29 @@ class Fit:
 
     def solved(self) -> np.ndarray:
         """The reported λs that have been solved so far."""
-        return self.grid[self._reported < self._solver.solved]
+        return self._solver.trail.lambdas[self._points()]
 
     def coefficients(self) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         """The columns ever used, the λs, and tables of their coefficients then the intercept."""
         path = self.path()
         used = np.flatnonzero(path.coef.any(axis=0))
-        if (
-            3 * len(used) > path.coef.shape[1]
-        ):  # Picking them out of X would cost more than it saves.
+        if 3 * len(used) > path.coef.shape[1]:  # Picking them out of X would cost more.
             used = np.arange(path.coef.shape[1])
         fits = [path] if path.relaxed is None else [path, path.relaxed]
         return used, path.lambdas, [np.column_stack([f.coef[:, used], f.intercept]) for f in fits]
 
-    def path(self) -> Path:
-        """The points solved so far."""
-        trail = self._solver.trail
+    def _points(self) -> np.ndarray:
         points = self._reported[self._reported < self._solver.solved]
         if len(points) == 0:
             raise InputError(
                 f"More than max_features={self._problem.max_features} features are in at the "
                 f"largest λ, {self.grid[0]:g}. Give a larger λ, or allow more features."
             )
+        return points
+
+    def path(self) -> Path:
+        """The points solved so far."""
+        trail, points = self._solver.trail, self._points()
         lambdas, beta, kkt = trail.lambdas[points], self._beta(points), trail.kkt[points]
         if self._rotation:
             floors = np.array([self._solver.floor(lam) for lam in lambdas])

@@ -16,8 +16,6 @@ from survsel.glm.trail import BLOCK, NONZERO, RING, Trail, extrapolate, keep_sig
 from survsel.glm.vectors import fill
 
 SOLVED, FULL, STUCK = range(3)
-# Entries of `Trail.effort`.
-PASSES, REFRESHES, LOST = range(3)
 # Columns of `Trail.progress`: the anchor's objective and violation, and whether the step away from
 # it is sure to point downhill.
 _OBJECTIVE, _VIOLATION, _DOWNHILL = range(3)
@@ -94,7 +92,7 @@ def converge(
                 elif progress[_DOWNHILL]:
                     for j in work:
                         beta[j] = anchor[j] + 0.3 * (beta[j] - anchor[j])
-                    trail.effort[LOST] = np.inf
+                    trail.lost[0] = np.inf
                     continue
                 else:
                     for j in work:
@@ -164,9 +162,9 @@ def _is_stale(model: Model, trail: Trail, rules: Rules, gap: float, k: int) -> b
     previous = trail.progress[k % BLOCK, _VIOLATION]
     if rules.constant_hessian or previous == np.inf:
         return False
-    trail.effort[LOST] += 1.0 if gap < 0.7 * previous else 3.0
+    trail.lost[0] += 1.0 if gap < 0.7 * previous else 3.0
     price = model.tally[HELD] / 20 if model.hessian.size else 0.0
-    return trail.effort[LOST] > price
+    return trail.lost[0] > price
 
 
 @routine
@@ -185,7 +183,6 @@ def _evaluate(
         residual = trail.residual[k % BLOCK]
         trail.loss[k] = _loss(outcome, evaluate, outcome.state, residual, model.spare[0], residual)
     correlate(z, work, trail.residual, points, trail.gradient, model.table)
-    trail.effort[PASSES] += points.size
 
 
 @routine
@@ -203,8 +200,7 @@ def _refresh(
     _predict(z, model, trail, work, point, spare[:1])
     _loss(outcome, evaluate, outcome.lagged, spare[0], spare[1], spare[0])
     release(model)
-    trail.effort[REFRESHES] += 1
-    trail.effort[LOST] = 0.0
+    trail.lost[0] = 0.0
 
 
 @routine

@@ -97,7 +97,7 @@ class Solver:
             anchor=np.empty((2 * BLOCK, p)),
             progress=np.empty((BLOCK, 3)),
             history=np.empty((2, anderson.ROWS, p + 2 * PANEL)),
-            effort=np.zeros(3),
+            lost=np.zeros(1),
         )
         self.trail.beta[0] = start
         self._flags = (

@@ -32,7 +32,7 @@ class Trail(NamedTuple):
     anchor: np.ndarray  # for each of BLOCK points, the best beta so far and then its gradient
     progress: np.ndarray  # for each of BLOCK points, see `newton.py`
     history: np.ndarray  # for Anderson acceleration: of Newton steps, and then of descent's sweeps
-    effort: np.ndarray  # passes over the data, refreshes, and passes lost since the last refresh
+    lost: np.ndarray  # one value: the passes over the data lost since the last refresh
 
 
 @routine
