@@ -83,37 +83,28 @@ def minimise_exactly(
 @routine
 def _update_factor(penalty: Penalty, model: Model, factored: int, lam: float) -> None:
     """Bring the active slots from place `factored` onwards into the factor."""
-    active, scratch = model.tally[ACTIVE], model.vectors[SCRATCH]
-    if not model.tally[FACTORED] or active > 2 * factored + 8:
-        if not model.tally[FACTORED]:
-            model.tally[FACTORED], model.ridge[0] = 1, lam
-        for a in range(active):
-            row, slots = model.hessian[model.active[a]], model.active[a:active]
-            target = model.factor[a][a:]
-            for b in range(slots.size):
-                target[b] = row[np.uint64(slots[b])]
-            target[0] += model.ridge[0] * penalty.l2[model.held[slots[0]]]
-        cholesky.factorise(model.factor, active, model.numbers, scratch)
-        return
-    for a in range(factored, active):
-        s, column = model.active[a], model.vectors[STEP][:a]
-        for b in range(a):
-            column[b] = model.hessian[s, model.active[b]]
-        diagonal = model.hessian[s, s] + model.ridge[0] * penalty.l2[model.held[s]]
-        cholesky.append(model.factor, column, diagonal, model.numbers, scratch)
+    if not model.tally[FACTORED]:
+        model.tally[FACTORED], model.ridge[0], factored = 1, lam, 0
+    active = model.active[: model.tally[ACTIVE]]
+    for a in range(factored, active.size):
+        row, target = model.hessian[active[a]], model.factor[a]
+        for b in range(a + 1):
+            target[b] = row[np.uint64(active[b])]
+        target[a] += model.ridge[0] * penalty.l2[model.held[active[a]]]
+    cholesky.extend(model.factor, factored, active.size, model.numbers, model.scratch)
 
 
 @routine
 def _step(penalty: Penalty, model: Model, lam: float) -> bool:
     """Go as far towards the active set's minimum as signs and limits allow. True on arrival."""
     v = model.vectors
-    x, slope, sign, step = v[POINT], v[SLOPE], v[SIGN], v[STEP][: model.tally[ACTIVE]]
-    for a in range(step.size):
+    x, slope, sign, pull, active = v[POINT], v[SLOPE], v[SIGN], v[STEP], model.tally[ACTIVE]
+    for a in range(active):
         s = model.active[a]
-        step[a] = -slope[s] - lam * penalty.l1[model.held[s]] * sign[s]
-    cholesky.solve(model.factor, step, model.numbers, v[SCRATCH])
+        pull[a] = -slope[s] - lam * penalty.l1[model.held[s]] * sign[s]
+    cholesky.solve(model.factor, pull[:active], model.numbers, model.scratch)
 
-    room = v[SCRATCH]
+    step, room = model.scratch[0][:active], v[SCRATCH]
     length = 1.0
     for a in range(step.size):
         s = model.active[a]
@@ -123,7 +114,7 @@ def _step(penalty: Penalty, model: Model, lam: float) -> bool:
     for a in range(step.size):
         s = model.active[a]
         j = model.held[s]
-        slope[s] -= length * (slope[s] + lam * penalty.l1[j] * sign[s])
+        slope[s] = (length - 1) * pull[a] - lam * penalty.l1[j] * sign[s]
         if room[a] <= length:
             x[s], sign[s] = _edge(penalty, j, sign[s], step[a], lam), 0.0
         else:
@@ -146,7 +137,7 @@ def _edge(penalty: Penalty, j: int, sign: float, direction: float, lam: float) -
 def _drop(model: Model, place: int) -> None:
     active = model.tally[ACTIVE]
     if model.tally[FACTORED]:
-        cholesky.remove(model.factor, active, place, model.vectors[SCRATCH])
+        cholesky.remove(model.factor, active, place, model.scratch)
     model.place[model.active[place]] = -1
     for a in range(place, active - 1):
         model.active[a] = model.active[a + 1]

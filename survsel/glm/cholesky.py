@@ -1,96 +1,109 @@
-"""An upper Cholesky factor R (R'R = M) that follows columns as they enter and leave.
+"""The inverse S of a lower Cholesky factor (S'S = M⁻¹), which follows columns in and out.
 
-The factor is the leading k × k block of a larger table. `count` is 0, 1, 2, …; `scratch` holds at
-least `PANEL` values.
+With the inverse, a solve is two products that share one reading of S, and no value waits for the one
+before it. S is the leading k × k block of a larger table, whose rows are 0 for a `PANEL` and more
+past the diagonal. `count` is 0, 1, 2, …; `scratch` has `SCRATCH_ROWS` rows.
 """
 
 import numpy as np
 
-from survsel.glm.compiled import routine
-from survsel.glm.vectors import add_rows, dot, dot_rows
+from survsel.glm.compiled import formula, routine
+from survsel.glm.vectors import MOST, add_rows, breadth, dot_rows, fill, room
 
 PANEL = 8
+# Rows of `scratch`, after one for each vector.
+_SUMS, _SQUARES, SCRATCH_ROWS = MOST, MOST + 1, MOST + 2
 #: Each diagonal entry is raised by this share, so that duplicate columns split their effect.
 JITTER = 1e-11
 
 
-@routine
-def factorise(r: np.ndarray, k: int, count: np.ndarray, scratch: np.ndarray) -> None:
-    """Overwrite the upper triangle of M with R. `scratch` needs k more values."""
-    least = scratch[PANEL:]
-    for i in range(k):
-        least[i] = JITTER * r[i, i] + 1e-300
-        r[i, i] += least[i]
-    for top in range(0, k, PANEL):
-        for i in range(top, k):
-            done = min(i - top, PANEL)
-            for q in range(done):
-                scratch[q] = -r[top + q, i]
-            row = r[i][i:k]
-            add_rows(row, r, count[top : top + done], i, scratch)
-            if done < PANEL:
-                root = np.sqrt(max(row[0], least[i]))
-                inverse = 1 / root
-                for c in range(row.size):
-                    row[c] *= inverse
-                row[0] = root
+def width(k: int) -> int:
+    """How long the rows of S and of its scratch must be.
+
+    An odd number of cache lines keeps a column's entries in different cache sets.
+    """
+    return max((k + 7 & -8) + PANEL, MOST * PANEL) | 8
 
 
 @routine
-def forward(r: np.ndarray, v: np.ndarray, count: np.ndarray, scratch: np.ndarray) -> None:
-    """v = R'⁻¹ v"""
-    for top in range(0, v.size, PANEL):
-        bottom = min(top + PANEL, v.size)
-        for i in range(top, bottom):
-            value = v[i]
-            for q in range(top, i):
-                value -= r[q, i] * v[q]
-            v[i] = value * (1 / r[i, i])
-            scratch[i - top] = -v[i]
-        add_rows(v[bottom:], r, count[top:bottom], bottom, scratch)
+def extend(s: np.ndarray, done: int, k: int, count: np.ndarray, scratch: np.ndarray) -> None:
+    """Overwrite rows done..k - 1, which hold M's up to the diagonal, with those of S."""
+    squares = scratch[_SQUARES]
+    for top in range(done, k, MOST):
+        new = count[top : min(top + MOST, k)]
+        end = _padded(top + new.size)
+        for lane, i in enumerate(new):
+            fill(s[i][i + 1 : end + PANEL], 0.0)
+            fill(scratch[lane][:end], 0.0)
+            squares[lane] = 0.0
+        _apply(s, count[:top], s, new, scratch, count[: new.size])
+        for lane, i in enumerate(new):
+            _apply(s, count[top:i], s, new[lane : lane + 1], scratch, count[lane : lane + 1])
+            row, solved = s[i], scratch[lane]
+            least = JITTER * row[i] + 1e-300
+            pivot = 1 / np.sqrt(max(row[i] + least - squares[lane], least))
+            for c in range(i):
+                row[c] = -pivot * solved[c]
+            row[i] = pivot
 
 
 @routine
-def solve(r: np.ndarray, v: np.ndarray, count: np.ndarray, scratch: np.ndarray) -> None:
-    """v = M⁻¹ v"""
-    forward(r, v, count, scratch)
-    for top in range((v.size - 1) // PANEL * PANEL, -1, -PANEL):
-        bottom = min(top + PANEL, v.size)
-        for q in range(PANEL):
-            scratch[q] = 0.0
-        dot_rows(scratch, r, count[top:bottom], bottom, v[bottom:])
-        for i in range(bottom - 1, top - 1, -1):
-            value = v[i] - scratch[i - top]
-            for q in range(bottom - 1, i, -1):
-                value -= r[i, q] * v[q]
-            v[i] = value * (1 / r[i, i])
+def solve(s: np.ndarray, v: np.ndarray, count: np.ndarray, scratch: np.ndarray) -> None:
+    """Put M⁻¹ v in row 0 of `scratch`."""
+    k, right = v.size, scratch[1]
+    first = 0
+    while first < k and v[first] == 0:  # As it is for all but the columns that have just entered.
+        first += 1
+    for c in range(_padded(k)):
+        scratch[0, c], right[c] = 0.0, v[c] if c < k else 0.0
+    _apply(s, count[first:k], scratch, count[1:2], scratch, count[:1])
 
 
 @routine
-def append(
-    r: np.ndarray, column: np.ndarray, diagonal: float, count: np.ndarray, scratch: np.ndarray
-) -> None:
-    """Extend M by `column` (overwritten) and its `diagonal` entry."""
-    k = column.size
-    forward(r, column, count, scratch)
-    for i in range(k):
-        r[i, k] = column[i]
-    least = JITTER * diagonal + 1e-300
-    r[k, k] = np.sqrt(max(diagonal + least - dot(column, column), least))
-
-
-@routine
-def remove(r: np.ndarray, k: int, place: int, carried: np.ndarray) -> None:
-    """Delete row and column `place` of M, by rotating that row of R into those below it."""
-    for i in range(place):
-        row = r[i][place:k]
-        for c in range(row.size - 1):
-            row[c] = row[c + 1]
-    for c in range(place + 1, k):
-        carried[c] = r[place, c]
+def remove(s: np.ndarray, k: int, place: int, scratch: np.ndarray) -> None:
+    """Delete row and column `place` of M, by rotating that column of S into one row, which goes."""
+    carried, squares = scratch[0], s[place, place] ** 2
+    fill(carried[place : _padded(k)], 0.0)
+    for c in range(place):
+        carried[c] = s[place, c]
     for i in range(place + 1, k):
-        below, above, rest = r[i][i:k], r[i - 1][i - 1 : k - 1], carried[i:k]
-        inverse = 1 / np.sqrt(below[0] ** 2 + rest[0] ** 2)
-        cos, sin = below[0] * inverse, rest[0] * inverse
-        for c in range(below.size):
-            above[c], rest[c] = cos * below[c] + sin * rest[c], cos * rest[c] - sin * below[c]
+        below, above = s[i], s[i - 1]
+        before = np.sqrt(squares)
+        squares += below[place] ** 2
+        inverse = 1 / np.sqrt(squares)
+        cos, sin = before * inverse, below[place] * inverse
+        for c in range(_padded(i)):
+            here, following = below[c], below[c + 1]
+            value = here if c < place else following
+            above[c], carried[c] = cos * value - sin * carried[c], cos * carried[c] + sin * value
+
+
+@routine
+def _apply(
+    s: np.ndarray,
+    rows: np.ndarray,
+    vectors: np.ndarray,
+    which: np.ndarray,
+    scratch: np.ndarray,
+    into: np.ndarray,
+) -> None:
+    """With T these rows of S and v each vector: add T'T v to `scratch`, and |T v|² to its sum."""
+    sums, squares, stride = scratch[_SUMS], scratch[_SQUARES], breadth(which.size)
+    q = 0
+    while q < rows.size:
+        stop = _padded(rows[q] + 1)
+        panel = rows[q : q + stop - rows[q]]
+        fill(sums[: room(panel.size, which.size)], 0.0)
+        dot_rows(sums, s, panel, vectors, which, 0, stop)
+        add_rows(sums, s, panel, scratch, into, 0, stop)
+        for lane in range(into.size):
+            found = 0.0
+            for r in range(panel.size):
+                found += sums[np.uint64(r * stride + lane)] ** 2
+            squares[into[lane]] += found
+        q += panel.size
+
+
+@formula
+def _padded(k: int) -> int:
+    return k + 7 & -8

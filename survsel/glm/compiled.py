@@ -49,12 +49,12 @@ def record(cls: type, *fields: Any) -> Any:
 
 
 @cache
-def entry_point(function: Any, signature: Callable[[], tuple[Any, ...]]) -> Callable[..., Any]:
+def entry_point(function: Any, signature: Callable[..., Any], *variant: Any) -> Callable[..., Any]:
     """Compile, or load, a kernel on first use. The result does not check its arguments' types.
 
     Only an explicit signature lets Numba cache a kernel that takes functions as arguments.
     """
-    return function.compile(signature())
+    return function.compile(signature(*variant))
 
 
 @cache

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survsel.glm.checks import refuse_gaps
+from survsel.glm.compiled import kernel
 from survsel.glm.families.base import Family
 from survsel.glm.matrix import moments
 from survsel.glm.penalty import Penalty
@@ -21,30 +23,84 @@ class Coordinates(NamedTuple):
     mean: np.ndarray  # what the intercept absorbs of each column
     level: float = 0.0  # and of the outcome
 
-    def restore(self, problem: Problem, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Intercepts and coefficients on the caller's scale, in the caller's column order."""
-        coef = beta[:, :-1] * self.z.scale[:-1]
+    def restore(
+        self, problem: Problem, columns: np.ndarray, beta: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Intercepts, columns of X and their coefficients, all as the caller knows them.
+
+        `beta` has a row for each point. Its `columns` begin with the intercept.
+        """
+        used, effects = columns[1:], beta[:, 1:]
+        coef = effects * self.z.scale[used]
         if problem.limits is not None:  # Rescaling must not round a coefficient past its limit.
             for limit, edge in zip(problem.limits, self.penalty[2:4], strict=True):
-                coef = np.where((beta == edge)[:, :-1] & (coef != 0), limit, coef)
-        intercept = np.zeros(len(beta))
-        if problem.intercept:
-            intercept += self.level + beta[:, -1] - coef @ self.mean
-        if problem.group is not None:
-            coef = coef[:, np.argsort(problem.columns)]
-        return intercept, coef
+                coef = np.where((effects == edge[used]) & (coef != 0), limit[used], coef)
+        if not problem.intercept:
+            return np.zeros(len(beta)), problem.columns[used], coef
+        return self.level + beta[:, 0] - coef @ self.mean[used], problem.columns[used], coef
 
 
 def standardised(problem: Problem, family: Family) -> Coordinates:
     """The problem on its rows, under the weights of `family`."""
     z, origin = problem.working_copy
     mean, sd = moments(z, family.real[0])
-    offset = family.arrange(problem.offset)
-    scale, penalty = problem.standardise(sd, family.ridge_divisor(offset, problem.intercept))
+    offset = family.arrange(problem.offset) if problem.has_offset else problem.offset
+    scale, penalty = scaled_penalty(problem, sd, family.ridge_divisor(offset, problem.intercept))
     center, start = np.empty(len(scale)), np.zeros(len(scale))
     center[:-1] = mean if problem.intercept or not family.has_intercept else -origin
     center[-1] = -1.0
     if problem.intercept:
         start[-1] = family.null_intercept(offset)
-    z = Matrix(z.dense, z.values, z.rows, z.starts, center, scale)
-    return Coordinates(z, family, offset, penalty, start, sd, origin + mean)
+    return Coordinates(z.viewed(center, scale), family, offset, penalty, start, sd, origin + mean)
+
+
+def scaled_penalty(
+    problem: Problem, sd: np.ndarray, ridge_divisor: float
+) -> tuple[np.ndarray, Penalty]:
+    """For columns with these SDs: their multipliers, and the penalty on the multiplied columns.
+
+    Both end with an entry for the intercept. The solver always works on unit SDs; without
+    `standardize`, the penalty makes up for that.
+    """
+    p, used = len(sd), (sd > 0) & ~problem.excluded
+    if not sd.sum() < np.inf:
+        refuse_gaps(problem.X, problem.names, np.sort(problem.columns[~np.isfinite(sd)]))
+    if problem.group is not None and not problem.standardize:
+        sd = np.sqrt(np.bincount(problem.group, sd**2 * used)[problem.group] / problem.size[:p])
+    table = np.empty((7, p + 1))
+    mix = problem.l1_ratio, (1 - problem.l1_ratio) / ridge_divisor
+    flags = problem.standardize, problem.intercept
+    _scale_penalty(sd, used, problem.factor, problem.size, *mix, *flags, table)
+    scale, l1, l2, lower, upper, unit, reach = (table[row] for row in range(7))
+    if problem.limits is not None:
+        np.divide(problem.limits, scale[:p], out=table[3:5, :p], where=used)
+    return scale, Penalty(l1, l2, lower, upper, problem.size, unit, reach)
+
+
+@kernel
+def _scale_penalty(
+    sd: np.ndarray,
+    used: np.ndarray,
+    factor: np.ndarray,
+    size: np.ndarray,
+    lasso: float,
+    ridge: float,
+    standardize: bool,
+    intercept: bool,
+    table: np.ndarray,
+) -> None:
+    scale, l1, l2, unit, reach = table[0], table[1], table[2], table[5], table[6]
+    p, lightest = sd.size, np.inf
+    for j in range(p + 1):
+        inverse = 1 / sd[j] if j < p and sd[j] > 0 else 1.0
+        is_used, weight = (used[j], factor[j]) if j < p else (intercept, 0.0)
+        scale[j], unit[j] = inverse if is_used else 0.0, 1.0 if standardize else inverse
+        l1[j], l2[j] = lasso * weight * unit[j] * np.sqrt(size[j]), ridge * weight * unit[j] ** 2
+        table[3, j], table[4, j] = (-np.inf, np.inf) if is_used else (0.0, 0.0)
+        # A lightly penalized column is held to its own penalty, an unpenalized one to the lightest.
+        reach[j] = unit[j] * min(weight, 1.0)
+        if is_used and reach[j] > 0:
+            lightest = min(lightest, reach[j])
+    for j in range(p + 1):
+        if reach[j] == 0:
+            reach[j] = min(unit[j], lightest)

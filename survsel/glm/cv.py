@@ -17,12 +17,11 @@ from survsel.errors import InputError, suggestion
 from survsel.glm.checks import codes, whole_number
 from survsel.glm.fit import Fit, compression_for
 from survsel.glm.folds import make_folds
+from survsel.glm.held_out import GAMMAS, Fold
 from survsel.glm.measures import RANK_MEASURES, Measure
 from survsel.glm.problem import Problem
-from survsel.glm.reductions import Compression
-from survsel.glm.result import Path, interpolate
+from survsel.glm.result import Path
 
-GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)
 #: With `stop_early`, the curve is looked at after every so many λs.
 _STRETCH = 15
 #: Below this many values in X, starting threads costs more than it saves.
@@ -133,7 +132,7 @@ def cross_validate(
         compression = compression_for(problem)
         full = Fit(problem, problem.family, compression)
         parts = [
-            _Fold(problem, compression, scorer, fold_factors, repeat, held_out)
+            Fold(problem, compression, scorer, fold_factors, repeat, held_out)
             for repeat, row in enumerate(ids)
             for fold in range(row.max() + 1)
             if len(held_out := np.flatnonzero((row == fold) & (problem.family.weights > 0)))
@@ -145,7 +144,7 @@ def cross_validate(
             full.advance(0.0 if last else full.grid[end - 1], last)
             lambdas = full.solved()
             last |= len(lambdas) < end
-            list(run(_Fold.extend, [(part, lambdas, last) for part in parts]))
+            list(run(Fold.extend, [(part, lambdas, last) for part in parts]))
             mean, se = _summarise(parts, scorer)
             badness = -mean if scorer.name in RANK_MEASURES else mean
             if last or _has_turned(parts, badness):
@@ -162,64 +161,6 @@ def cross_validate(
         path, scorer.name, mean[gamma_min], se[gamma_min], index_min, index_1se,
         GAMMAS[gamma_min], GAMMAS[gamma_1se], ids[0] if len(ids) == 1 else ids,
     )  # fmt: skip
-
-
-class _Fold:
-    """One fold's path, and its scores so far, by gamma and λ."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        compression: Compression | None,
-        scorer: Measure,
-        factors: Callable[[np.ndarray], Any] | None,
-        repeat: int,
-        held_out: np.ndarray,
-    ) -> None:
-        self._problem, self._compression, self._scorer = problem, compression, scorer
-        self._factors, self.repeat, self.held_out = factors, repeat, held_out
-        self.weight = problem.family.weights[held_out].sum()
-        self._fit: Fit | None = None
-        self.scores = np.empty((2, len(GAMMAS) if problem.relax else 1, 0))
-
-    def extend(self, lambdas: np.ndarray, last: bool) -> None:
-        """Score the λs that are new. A fit is only kept, with its memory, while more may come."""
-        problem, lambdas = self._problem, lambdas[self.scores.shape[2] :]
-        if len(lambdas) == 0:
-            return
-        fit = self._fit or self._start()
-        self._fit = None if last else fit
-        fit.advance(lambdas[-1], last)
-        rows = slice(None) if self._scorer.all_rows else self.held_out
-        used, grid, tables = fit.coefficients()
-        X = problem.X[rows] if len(used) == problem.X.shape[1] else problem.X[:, used][rows]
-        scores = np.empty((2, self.scores.shape[1], len(lambdas)))
-        step = max(8, problem.X.shape[1] // 16, 2**17 // X.shape[0])
-        for g, gamma in enumerate(GAMMAS[: scores.shape[1]]):
-            blend = tables[0] if gamma == 1 else gamma * tables[0] + (1 - gamma) * tables[1]
-            table = interpolate(grid, blend, lambdas)
-            for start in range(0, len(lambdas), step):
-                some = table[start : start + step]
-                eta = some[:, :-1] @ X.T
-                eta += some[:, -1:]
-                if problem.has_offset:
-                    eta += problem.offset[rows]
-                scores[:, g, start : start + step] = self._scorer.score(
-                    fit.family, self.held_out, eta
-                )
-        self.scores = np.concatenate([self.scores, scores], axis=2)
-
-    def _start(self) -> Fit:
-        problem = self._problem
-        weights = problem.family.weights.copy()
-        weights[self.held_out] = 0.0
-        try:
-            if self._factors:
-                problem = problem.with_factors(self._factors(weights > 0))
-            return Fit(problem, problem.family.weighted(weights), self._compression)
-        except InputError as error:
-            error.args = (f"One fold's training rows cannot be fitted. {error}",)
-            raise
 
 
 def _fold_ids(
@@ -243,7 +184,7 @@ def _fold_ids(
     return np.array([codes(row, "folds", n)[1] for row in np.atleast_2d(folds)])
 
 
-def _summarise(parts: list[_Fold], scorer: Measure) -> tuple[np.ndarray, np.ndarray]:
+def _summarise(parts: list[Fold], scorer: Measure) -> tuple[np.ndarray, np.ndarray]:
     """The mean score and its standard error, by gamma and λ, over folds that have a score."""
     means, variances = [], []
     for repeat in range(parts[-1].repeat + 1):
@@ -265,7 +206,7 @@ def _summarise(parts: list[_Fold], scorer: Measure) -> tuple[np.ndarray, np.ndar
     return np.mean(means, axis=0), np.sqrt(np.mean(variances, axis=0))
 
 
-def _has_turned(parts: list[_Fold], badness: np.ndarray) -> bool:
+def _has_turned(parts: list[Fold], badness: np.ndarray) -> bool:
     """Whether the best score is ten λs back, and the last worse by two paired standard errors."""
     gamma, best = np.unravel_index(np.nanargmin(badness), badness.shape)
     if badness.shape[1] - best <= 10:

@@ -38,7 +38,6 @@ def minimise_by_descent(
     curvature: np.ndarray,
     penalty: Penalty,
     model: Model,
-    history: np.ndarray,
     beta: np.ndarray,
     gradient: np.ndarray,
     lam: float,
@@ -46,8 +45,7 @@ def minimise_by_descent(
     floor: float,
 ) -> None:
     """Move `beta`, where the loss has `gradient`, towards the minimum of the model."""
-    held = model.tally[HELD]
-    v = model.vectors
+    held, v, history = model.tally[HELD], model.vectors, model.history[1]
     x, before, proposal = v[POINT][:held], v[BASE][:held], v[SIGN][:held]
     for s in range(held):
         x[s], v[SLOPE, s] = beta[model.held[s]], gradient[model.held[s]]
@@ -76,7 +74,8 @@ def minimise_by_descent(
             tries = 12
         else:
             ripe = row == anderson.DEPTH - 1
-            tries = int(ripe and anderson.mix(history, row + 1, model.numbers, proposal))
+            mixed = ripe and anderson.mix(history, row + 1, model.numbers, model.scratch, proposal)
+            tries = int(mixed)
         _approach(z, curvature, penalty, model, lam, proposal, tries)
     for s in range(held):
         beta[model.held[s]] = x[s]
@@ -123,14 +122,14 @@ def _newton_step(penalty: Penalty, model: Model, lam: float, out: np.ndarray) ->
             length = norm(x, start, end - start)
         bend, ridge = lam * penalty.l1[model.held[s]] / length, lam * penalty.l2[model.held[s]]
         step[a] = -model.vectors[SLOPE, s] - (bend + ridge) * x[s]
-        for b in range(a, k):
+        for b in range(a + 1):
             t = active[b]
-            own = bend * ((s == t) - x[s] * x[t] / length**2) if t < end else 0.0
+            own = bend * ((s == t) - x[s] * x[t] / length**2) if t >= start else 0.0
             model.factor[a, b] = model.hessian[s, t] + own + ridge * (s == t)
-    cholesky.factorise(model.factor, k, model.numbers, model.vectors[SCRATCH])
-    cholesky.solve(model.factor, step[:k], model.numbers, model.vectors[SCRATCH])
+    cholesky.extend(model.factor, model.numbers[0], k, model.numbers, model.scratch)
+    cholesky.solve(model.factor, step[:k], model.numbers, model.scratch)
     for a in range(k):
-        out[active[a]] += step[a]
+        out[active[a]] += model.scratch[0, a]
 
 
 @routine

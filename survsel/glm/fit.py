@@ -1,6 +1,10 @@
 """One path in the making: the null fit, glmnet's grid, the solver's run, and the relaxed refits."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import replace
+from operator import neg
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +18,20 @@ from survsel.glm.reductions import Compression, Rotation
 from survsel.glm.result import Path
 from survsel.glm.separation import diverging_columns
 from survsel.glm.solver import Solver
+from survsel.glm.trail import RING
 
 #: Given λs that lie far apart get up to this many unreported steps between, to keep starts warm.
 _MAX_STEPS = 30
+
+
+class Solutions(NamedTuple):
+    """Standardised coefficients by λ. The sequences hold the path's, then any relaxed refits'."""
+
+    lambdas: np.ndarray
+    columns: np.ndarray  # the intercept, and then those that are ever in
+    beta: Sequence[np.ndarray]
+    loss: Sequence[np.ndarray]
+    kkt: Sequence[np.ndarray]
 
 
 class Fit:
@@ -25,7 +40,7 @@ class Fit:
     def __init__(self, problem: Problem, family: Family, compression: Compression | None) -> None:
         family.check_fittable(problem.intercept)
         self._problem, self.family = problem, family
-        self._coordinates = coordinates = (
+        self.coordinates = coordinates = (
             compression.coordinates(problem, family)
             if compression
             else standardised(problem, family)
@@ -81,7 +96,7 @@ class Fit:
                 pull = np.abs(solver.trail.gradient[0, :-1])
         if problem.group is not None:
             pull = np.sqrt(np.bincount(problem.group, pull**2)[problem.group] / problem.size[:-1])
-        factor = problem.factor * self._coordinates.penalty.unit[:-1]
+        factor = problem.factor * self.coordinates.penalty.unit[:-1]
         entry = np.divide(pull, factor, out=np.zeros(len(pull)), where=factor > 0).max()
         return float(entry) / max(problem.l1_ratio, 1e-3)
 
@@ -98,19 +113,19 @@ class Fit:
             grid = (lambda_max or 1.0) * max(ratio, 1e-6) ** (np.arange(count) / max(count - 1, 1))
             return grid, np.arange(1, count + 1)
         ratio, count = (0.8, _MAX_STEPS) if 4 * p > n else (0.25, 4)
-        steps = lambda_max * ratio ** np.arange(1, count + 1)
-        below = np.searchsorted(-given, -steps)
-        inside = (below < len(given)) & (steps > 0)
-        steps, below = steps[inside], below[inside]
-        above = np.where(below > 0, given[below - 1], lambda_max)
-        wanted = np.maximum(given[below] / steps, steps / np.maximum(above, 1e-300)) < np.sqrt(
-            ratio
-        )
-        reported = np.arange(1, len(given) + 1)
-        if not wanted.any():
+        falling = given.tolist()
+        reported, places, steps = np.arange(1, len(given) + 1), [], []
+        for step in (lambda_max * ratio**power for power in range(1, count + 1)):
+            below = bisect_left(falling, -step, key=neg)
+            if below == len(given) or step == 0:
+                break
+            above = falling[below - 1] if below else lambda_max
+            if max(falling[below] / step, step / above) < ratio**0.5:
+                places.append(below)
+                steps.append(step)
+        if not steps:
             return given, reported
-        reported += np.searchsorted(below[wanted], reported)
-        return np.insert(given, below[wanted], steps[wanted]), reported
+        return np.insert(given, places, steps), reported + np.searchsorted(places, reported)
 
     def advance(self, lowest: float = 0.0, final: bool = True) -> None:
         """Solve until the path passes λ = `lowest`, or ends. Unless `final`, it can go on later."""
@@ -119,69 +134,72 @@ class Fit:
         if lowest == 0:
             last = len(self.grid) - 1
         certified = solver.advance(int(self._reported[last]) + 1, self._stop)
-        if final:
-            solver.release()
         k = solver.solved - certified
         if solver.trail.lambdas[k] == 0 and (self.family is self._problem.family or not certified):
-            beta = self._beta(np.array([k]))[0]
+            beta = solver.trail.beta[k % RING]
             self._refuse_divergence(beta, np.ones(len(beta), bool), certified)
         self._require(certified, solver.trail.lambdas[k])
+        if final:
+            solver.release()
 
     def solved(self) -> np.ndarray:
         """The reported λs that have been solved so far."""
         return self._solver.trail.lambdas[self._points()]
 
-    def coefficients(self) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-        """The columns ever used, the λs, and tables of their coefficients then the intercept."""
-        path = self.path()
-        used = np.flatnonzero(path.coef.any(axis=0))
-        if 3 * len(used) > path.coef.shape[1]:  # Picking them out of X would cost more.
-            used = np.arange(path.coef.shape[1])
-        fits = [path] if path.relaxed is None else [path, path.relaxed]
-        return used, path.lambdas, [np.column_stack([f.coef[:, used], f.intercept]) for f in fits]
+    def solutions(self) -> Solutions:
+        """The points solved so far, and after them any relaxed refits."""
+        problem, solver, points = self._problem, self._solver, self._points()
+        lambdas, loss, kkt = (row[points] for row in solver.trail[:3])
+        columns, beta = solver.solutions(points)
+        if not (self._rotation or problem.relax):
+            return Solutions(lambdas, columns, [beta], [loss], [kkt])
+        whole = np.zeros((len(beta), len(solver.penalty.l1)))
+        whole[:, columns] = beta
+        if self._rotation:
+            whole = self._rotation.widen(whole)
+            floors = np.array([solver.floor(lam) for lam in lambdas])
+            kkt = self._rotation.certify(whole, lambdas, floors)
+            self._require(bool((kkt <= problem.tol).all()), lambdas[kkt.argmax()])
+        fits = [(whole, loss, kkt)]
+        if problem.relax:
+            self._relax(whole, loss, kkt)
+            refits, losses, kkts = map(np.array, zip(*self._refits, strict=True))
+            fits.append((refits, losses, kkts))
+        tables, loss_rows, kkt_rows = zip(*fits, strict=True)
+        used = np.any([table[:, :-1].any(axis=0) for table in tables], axis=0)
+        columns = np.append(len(used), np.flatnonzero(used))
+        return Solutions(
+            lambdas, columns, [t.take(columns, 1) for t in tables], loss_rows, kkt_rows
+        )
 
-    def _points(self) -> np.ndarray:
-        points = self._reported[self._reported < self._solver.solved]
+    def _points(self) -> np.ndarray | slice:
+        points = self._reported[: self._reported.searchsorted(self._solver.solved)]
         if len(points) == 0:
             raise InputError(
                 f"More than max_features={self._problem.max_features} features are in at the "
                 f"largest λ, {self.grid[0]:g}. Give a larger λ, or allow more features."
             )
-        return points
+        return slice(1, len(points) + 1) if points[-1] == len(points) else points
 
     def path(self) -> Path:
         """The points solved so far."""
-        trail, points = self._solver.trail, self._points()
-        lambdas, beta, kkt = trail.lambdas[points], self._beta(points), trail.kkt[points]
-        if self._rotation:
-            floors = np.array([self._solver.floor(lam) for lam in lambdas])
-            kkt = self._rotation.certify(beta, lambdas, floors)
-            self._require(bool((kkt <= self._problem.tol).all()), lambdas[kkt.argmax()])
-        path = self._report(lambdas, beta, kkt, trail.loss[points])
-        if not self._problem.relax:
-            return path
-        self._relax(beta, trail.loss[points], kkt)
-        refits, losses, kkts = map(np.array, zip(*self._refits, strict=True))
-        return replace(path, relaxed=self._report(lambdas, refits, kkts, losses))
+        solutions = self.solutions()
+        path = self._report(solutions, 0)
+        return replace(path, relaxed=self._report(solutions, 1)) if self._problem.relax else path
 
-    def _beta(self, points: np.ndarray) -> np.ndarray:
-        run = points[-1] - points[0] < len(points)  # A slice saves a copy.
-        beta = self._solver.trail.beta[slice(points[0], points[-1] + 1) if run else points]
-        return self._rotation.widen(beta) if self._rotation else beta
-
-    def _report(
-        self, lambdas: np.ndarray, beta: np.ndarray, kkt: np.ndarray, loss: np.ndarray
-    ) -> Path:
-        problem, sd = self._problem, self._coordinates.sd
-        intercept, coef = self._coordinates.restore(problem, beta)
+    def _report(self, solutions: Solutions, which: int) -> Path:
+        problem, sd, beta = self._problem, self.coordinates.sd, solutions.beta[which]
+        intercept, columns, values = self.coordinates.restore(problem, solutions.columns, beta)
+        coef = np.zeros((len(beta), len(sd)))
+        coef[:, columns] = values
         return Path(
             family=self.family.name,
             l1_ratio=problem.l1_ratio,
-            lambdas=lambdas,
+            lambdas=solutions.lambdas.copy(),
             intercept=intercept,
             coef=coef,
-            kkt=kkt,
-            deviance_ratio=1 - loss / self._null_loss,
+            kkt=solutions.kkt[which].copy(),
+            deviance_ratio=1 - solutions.loss[which] / self._null_loss,
             null_deviance=2 * self.family.total_weight * self._null_loss,
             scale=sd if problem.group is None else sd[np.argsort(problem.columns)],
             names=problem.names,
@@ -190,7 +208,7 @@ class Fit:
 
     def _relax(self, beta: np.ndarray, loss: np.ndarray, kkt: np.ndarray) -> None:
         """Refit each new point's columns without penalty; one with no such fit keeps its own."""
-        solver = self._new_solver(self._coordinates, 1)
+        solver = self._new_solver(self.coordinates, 1)
         rows = np.count_nonzero(self.family.weights)
         known: dict[bytes, tuple[np.ndarray, float, float] | None] = {}
         diverged: list[np.ndarray] = []
@@ -204,7 +222,7 @@ class Fit:
                     certified = solver.fit_unpenalized(free)
                     refit = solver.trail.beta[0].copy()
                     if certified and not len(
-                        diverging_columns(self._coordinates, refit, free, True)
+                        diverging_columns(self.coordinates, refit, free, True)
                     ):
                         known[key] = (refit, solver.trail.loss[0], solver.trail.kkt[0])
                     else:
@@ -213,7 +231,7 @@ class Fit:
 
     def _refuse_divergence(self, beta: np.ndarray, free: np.ndarray, certified: bool) -> None:
         problem = self._problem
-        columns = problem.columns[diverging_columns(self._coordinates, beta, free, certified)]
+        columns = problem.columns[diverging_columns(self.coordinates, beta, free, certified)]
         if len(columns):
             labels = ", ".join(column_label(problem.names, j) for j in columns[:5])
             more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""

@@ -10,11 +10,12 @@ from survsel.glm.newton import SOLVED, Rules, converge
 from survsel.glm.penalty import Penalty, norm, worst_violation
 from survsel.glm.products import Matrix, correlate
 from survsel.glm.quadratic import Model, Outcome
-from survsel.glm.trail import BLOCK, FORCED, REST, RING, WORK, Trail, screen
+from survsel.glm.references import refer
+from survsel.glm.trail import BLOCK, FORCED, REST, RING, WORK, Trail, keep, screen
 from survsel.glm.vectors import fill
 
-#: The status of a path that met its stopping rule; the others are in `newton.py`.
-ENDED = 3
+#: A path has met its stopping rule, or needs a wider `Trail.kept`. `newton.py` has other statuses.
+ENDED, CROWDED = 3, 4
 # Working columns past this many values come from main memory, so points share each product.
 _CACHE = 700_000
 
@@ -45,6 +46,26 @@ def follow(
     end: int,
 ) -> tuple[int, int]:
     """Solve and certify points first..end - 1. Returns the first unsolved point, and a status."""
+    return _follow(
+        refer(z), refer(outcome), evaluate, curve, refer(penalty), refer(model), refer(trail),
+        rules, stop, first, end,
+    )  # fmt: skip
+
+
+@routine
+def _follow(
+    z: Matrix,
+    outcome: Outcome,
+    evaluate: Callable[..., float],
+    curve: Callable[..., None],
+    penalty: Penalty,
+    model: Model,
+    trail: Trail,
+    rules: Rules,
+    stop: Stop,
+    first: int,
+    end: int,
+) -> tuple[int, int]:
     patients, columns = trail.residual.shape[1], trail.beta.shape[1]
     while first < end:
         last = min(first + BLOCK, end)
@@ -54,9 +75,9 @@ def follow(
         working = screen(penalty, model, trail, first, last - 1)
         work, rest = trail.lists[WORK][:working], trail.lists[REST][: columns - working]
         in_step = z.dense.size > 0 and working * patients > _CACHE and patients > 20 * working
-        stride = BLOCK if in_step else 1
+        stride = trail.anchor.shape[0] if in_step else 1
         for k in range(max(first, 1), last):
-            fill(trail.beta[k], 0.0)
+            fill(trail.beta[k % RING], 0.0)
         for k in range(first, last, stride):
             upto = min(k + stride, last)
             status = converge(
@@ -68,9 +89,9 @@ def follow(
                 last = upto
                 break
 
-        correlate(z, rest, trail.residual, model.numbers[first:last], trail.gradient, model.table)
+        correlate(z, rest, trail.residual, model.numbers[first:last], trail.gradient, rest)
         for k in range(first, last):
-            beta, gradient, lam = trail.beta[k], trail.gradient[k % RING], trail.lambdas[k]
+            beta, gradient, lam = trail.beta[k % RING], trail.gradient[k % RING], trail.lambdas[k]
             gap, certified = worst_violation(penalty, rest, beta, gradient, lam, rules.floor)
             if not gap <= rules.tol:
                 _force(penalty, trail, rest, k, last)
@@ -78,6 +99,8 @@ def follow(
             trail.kkt[k] = max(trail.kkt[k], certified)
             if stop.max_features < columns and _features(penalty, beta) > stop.max_features:
                 return k, ENDED
+            if not keep(trail, work, k):
+                return k, CROWDED
             if _has_ended(trail, stop, k):
                 return k + 1, ENDED
             first = k + 1

@@ -1,15 +1,22 @@
 """The one working copy of X, and its weighted means and SDs."""
 
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
+from numba import from_dtype, types
 
-from survsel.glm.compiled import kernel
+from survsel.glm.compiled import FLOATS, INTS, entry_point, kernel, record
 from survsel.glm.products import Matrix, raw_moments
+from survsel.glm.references import refer
 
-_NO_FLOATS = np.empty(0)
-_NO_ROWS = np.empty(0, np.uint32)
-_NO_STARTS = np.empty(0, np.int64)
+_NOT_SPARSE = np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64)
+
+
+def matrix_type(dtype: np.dtype) -> Any:
+    """The Numba type of a `Matrix` whose dense values have this type."""
+    dense = from_dtype(dtype)[:, ::1]
+    return record(Matrix, dense, FLOATS, types.uint32[::1], INTS, FLOATS, FLOATS, FLOATS, INTS)
 
 
 def padded(n: int) -> int:
@@ -17,11 +24,11 @@ def padded(n: int) -> int:
     return -(-n // 8) * 8
 
 
-def aligned(rows: int, width: int) -> np.ndarray:
+def aligned(rows: int, width: int, dtype: Any = np.float64) -> np.ndarray:
     """An empty table that starts on a cache line; wide vector loads are slower across two."""
-    buffer = np.empty(rows * width + 8)
-    start = -buffer.__array_interface__["data"][0] % 64 // 8
-    return buffer[start : start + rows * width].reshape(rows, width)
+    buffer = np.empty(rows * width + 16, dtype)
+    start = -addressof(c_char.from_buffer(buffer.data)) % 64 // buffer.itemsize
+    return np.ndarray((rows, width), dtype, buffer, start * buffer.itemsize)
 
 
 def typical_row(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -34,14 +41,15 @@ def copy_columns(X: Any, rows: np.ndarray, columns: np.ndarray) -> tuple[Matrix,
     """X[rows][:, columns] less an origin, not standardised yet; and that origin."""
     n, p = len(rows), len(columns)
     if isinstance(X, np.ndarray):
-        origin = typical_row(X, rows)[columns]
-        dense = aligned(p + 1, padded(n))
-        dense[p] = dense[:, n:] = 0.0
-        by_row = abs(X.strides[0]) > abs(X.strides[1])
+        dense, origin = aligned(p + 1, padded(n), X.dtype), np.zeros(p)
+        if X.dtype == np.float64:
+            origin = typical_row(X, rows)[columns]
         source = X.view()
         source.flags.writeable = False  # One compiled version serves read-only input too.
-        _transpose(source, rows, columns, origin, 16 if by_row else n, dense)
-        return dense_matrix(dense, _NO_FLOATS, _NO_FLOATS), origin
+        _transpose(source, rows, columns, origin, dense)
+        if X.dtype == np.float32:
+            _shift_exactly(dense[:p], n, origin)
+        return dense_matrix(dense), origin
     if (np.diff(rows) != 1).any() or n != X.shape[0]:
         X = X[rows]
     if (np.diff(columns) != 1).any():
@@ -50,42 +58,62 @@ def copy_columns(X: Any, rows: np.ndarray, columns: np.ndarray) -> tuple[Matrix,
     # SciPy keeps strided views as they are given, and the solver's entry point checks no layout.
     values = np.require(X.data, None, "C")
     indices = np.require(X.indices, np.int32, "C").view(np.uint32)
-    return Matrix(np.empty((0, 0)), values, indices, starts, _NO_FLOATS, _NO_FLOATS), np.zeros(p)
+    return Matrix(np.empty((0, 0)), values, indices, starts), np.zeros(p)
 
 
-def dense_matrix(dense: np.ndarray, center: np.ndarray, scale: np.ndarray) -> Matrix:
-    return Matrix(dense, _NO_FLOATS, _NO_ROWS, _NO_STARTS, center, scale)
+def dense_matrix(dense: np.ndarray) -> Matrix:
+    return Matrix(dense, *_NOT_SPARSE)
 
 
 def moments(z: Matrix, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each stored column's mean and SD under weights that sum to 1. A constant has SD exactly 0."""
     p = max(z.dense.shape[0], z.starts.size - 1) - 1
     mean, sd = np.empty(p), np.empty(p)
-    _moments(z, weights, int(weights.argmax()), np.count_nonzero(weights), mean, sd)
+    entry_point(_moments, _moments_signature, z.dense.dtype)(z, weights, mean, sd)
     return mean, sd
 
 
 @kernel
 def _transpose(
-    X: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    origin: np.ndarray,
-    tile: int,
-    out: np.ndarray,
+    X: np.ndarray, rows: np.ndarray, columns: np.ndarray, origin: np.ndarray, out: np.ndarray
 ) -> None:
-    for start in range(0, rows.size, tile):
-        some = rows[start : start + tile]
-        for q in range(columns.size):
-            j, zero, target = np.uint64(columns[q]), origin[q], out[q][start:]
-            for i in range(some.size):
-                target[i] = X[np.uint64(some[i]), j] - zero
+    n, p = rows.size, columns.size
+    # Tiles that use the whole of each cache line that they read, and of each that they write.
+    down, across = (32, 128) if abs(X.strides[0]) > abs(X.strides[1]) else (n, p)
+    for first in range(0, p, across):
+        for start in range(0, n, down):
+            some = rows[start : start + down]
+            for q in range(first, min(first + across, p)):
+                j, zero, target = np.uint64(columns[q]), origin[q], out[q][start:]
+                for i in range(some.size):
+                    target[i] = X[np.uint64(some[i]), j] - zero
+    for q in range(p + 1):
+        for i in range(n if q < p else 0, out.shape[1]):
+            out[q, i] = 0.0
 
 
 @kernel
-def _moments(
-    z: Matrix, weights: np.ndarray, heaviest: int, used: int, mean: np.ndarray, sd: np.ndarray
-) -> None:
+def _shift_exactly(single: np.ndarray, n: int, origin: np.ndarray) -> None:
+    """Subtracting in float32 is exact within a factor of 2, and needless beyond it."""
+    for q in range(origin.size):
+        x, first, far = single[q][:n], single[q, 0], 0
+        for i in range(n):
+            far += not abs(x[i] - first) <= np.float32(0.25) * abs(first)
+        if not far:
+            origin[q] = first
+            for i in range(n):
+                x[i] -= first
+
+
+def _moments_signature(dtype: np.dtype) -> tuple[Any, ...]:
+    return matrix_type(dtype), FLOATS, FLOATS, FLOATS
+
+
+@kernel
+def _moments(matrix: Matrix, weights: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> None:
+    z, heaviest, used = refer(matrix), 0, 0
+    for i in range(weights.size):
+        heaviest, used = i if weights[i] > weights[heaviest] else heaviest, used + (weights[i] > 0)
     # Deviations from one of the column's own values are exactly 0 if it is constant.
     for j in range(mean.size):
         about = 0.0

@@ -61,14 +61,12 @@ class Measure:
         self._family, self._row_loss = family, known[self.name]
         #: Whether the standard error is taken over rows, not folds.
         self.by_row = self._row_loss is not None and (not grouped or fold_size < 3)
-        #: Whether a fold's score needs predictions for its training rows too.
+        #: Whether a fold's score is what its rows add to the deviance of all, and not `score`.
         self.all_rows = (
             self._row_loss is None and self.name == "deviance" and (grouped or fold_size < 10)
         )
 
-    def score(
-        self, training: Family, held_out: np.ndarray, eta: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def score(self, held_out: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The fold's weighted mean score, and mean squared score, for each row of `eta`."""
         family = self._family
         y, weights = family.y[held_out], family.weights[held_out]
@@ -80,8 +78,6 @@ class Measure:
                 return mean, losses**2 @ share if self.by_row else mean**2
         if self.name == "auc":
             mean = auc(y, eta, weights)
-        elif self.all_rows:  # Verweij and van Houwelingen (1993).
-            mean = (family.deviance(eta) - training.deviance(eta)) / weights.sum()
         else:
             assert isinstance(family, Cox)
             strata = None if family.strata is None else family.strata[held_out]

@@ -53,7 +53,7 @@ def converge(
     pending = trail.pending[: stop - first]
     for k in range(first, stop):
         pending[k - first] = k
-        _set_anchor(penalty, trail, work, k, known, np.inf)
+        _set_anchor(penalty, trail, work, k - first, k, known, np.inf)
         if k == 0:
             trail.progress[0, _OBJECTIVE] = np.inf
         else:
@@ -73,8 +73,8 @@ def converge(
         left = 0
         may_refresh = True
         for k in pending:
-            beta, gradient, lam = trail.beta[k], trail.gradient[k % RING], trail.lambdas[k]
-            progress, anchor = trail.progress[k % BLOCK], trail.anchor[k % BLOCK]
+            beta, gradient, lam = trail.beta[k % RING], trail.gradient[k % RING], trail.lambdas[k]
+            progress, anchor = trail.progress[k - first], trail.anchor[k - first, 0]
             refresh = model.tally[HELD] == 0
             if iteration:
                 gap, trail.kkt[k] = worst_violation(penalty, work, beta, gradient, lam, floor)
@@ -87,8 +87,8 @@ def converge(
             if iteration:
                 objective = trail.loss[k] + lam * penalty_value(penalty, work, beta)
                 if objective <= progress[_OBJECTIVE] * (1 + 1e-10) + rules.slack and gap < np.inf:
-                    refresh |= may_refresh and _is_stale(model, trail, rules, gap, k)
-                    _set_anchor(penalty, trail, work, k, k, gap)
+                    refresh |= may_refresh and _is_stale(model, trail, rules, gap, progress)
+                    _set_anchor(penalty, trail, work, k - first, k, k, gap)
                 elif progress[_DOWNHILL]:
                     for j in work:
                         beta[j] = anchor[j] + 0.3 * (beta[j] - anchor[j])
@@ -96,7 +96,7 @@ def converge(
                     continue
                 else:
                     for j in work:
-                        beta[j], gradient[j] = anchor[j], trail.anchor[BLOCK + k % BLOCK, j]
+                        beta[j], gradient[j] = anchor[j], trail.anchor[k - first, 1, j]
                     refresh, remembered = not rules.constant_hessian, 0
                     model.tally[FACTORED] = 0
                 progress[_DOWNHILL] = True
@@ -110,12 +110,12 @@ def converge(
             if exact:
                 minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, floor)
             else:
-                curvature, history = outcome.lagged[0][: outcome.offset.size], trail.history[1]
+                curvature = outcome.lagged[0][: outcome.offset.size]
                 minimise_by_descent(
-                    z, curvature, penalty, model, history, beta, gradient, lam, rules.tol, floor
+                    z, curvature, penalty, model, beta, gradient, lam, rules.tol, floor
                 )
             if iteration and stop - first == 1:
-                remembered = _accelerate(penalty, model, trail, k, remembered)
+                remembered = _accelerate(penalty, model, beta, anchor, remembered)
                 progress[_DOWNHILL] = remembered < 2
             if iteration and not rules.constant_hessian:
                 _limit_step(work, anchor, beta)
@@ -124,21 +124,21 @@ def converge(
         pending = pending[:left]
     for k in pending:
         for j in work:
-            trail.beta[k, j] = trail.anchor[k % BLOCK, j]
+            trail.beta[k % RING, j] = trail.anchor[k - first, 0, j]
     return STUCK
 
 
 @routine
 def _set_anchor(
-    penalty: Penalty, trail: Trail, work: np.ndarray, k: int, source: int, gap: float
+    penalty: Penalty, trail: Trail, work: np.ndarray, lane: int, k: int, source: int, gap: float
 ) -> None:
     """Make point `source` the place that point k falls back to."""
-    beta, gradient = trail.beta[source], trail.gradient[source % RING]
-    kept, kept_gradient = trail.anchor[k % BLOCK], trail.anchor[BLOCK + k % BLOCK]
+    beta, gradient = trail.beta[source % RING], trail.gradient[source % RING]
+    kept, kept_gradient = trail.anchor[lane, 0], trail.anchor[lane, 1]
     for q in range(work.size):
         j = np.uint64(work[q])
         kept[j], kept_gradient[j] = beta[j], gradient[j]
-    progress = trail.progress[k % BLOCK]
+    progress = trail.progress[lane]
     progress[_OBJECTIVE] = trail.loss[source] + trail.lambdas[k] * penalty_value(
         penalty, work, beta
     )
@@ -157,9 +157,9 @@ def _limit_step(work: np.ndarray, anchor: np.ndarray, beta: np.ndarray) -> None:
 
 
 @routine
-def _is_stale(model: Model, trail: Trail, rules: Rules, gap: float, k: int) -> bool:
+def _is_stale(model: Model, trail: Trail, rules: Rules, gap: float, progress: np.ndarray) -> bool:
     """Refresh once the passes lost to an old Hessian would have paid for a new one."""
-    previous = trail.progress[k % BLOCK, _VIOLATION]
+    previous = progress[_VIOLATION]
     if rules.constant_hessian or previous == np.inf:
         return False
     trail.lost[0] += 1.0 if gap < 0.7 * previous else 3.0
@@ -178,11 +178,11 @@ def _evaluate(
     points: np.ndarray,
 ) -> None:
     """One pass over the data: the loss, the residual and the working gradient at each point."""
-    _predict(z, model, trail, work, points, trail.residual)
-    for k in points:
+    _predict(z, outcome, model, trail, work, points)
+    for lane, k in enumerate(points):
         residual = trail.residual[k % BLOCK]
-        trail.loss[k] = _loss(outcome, evaluate, outcome.state, residual, model.spare[0], residual)
-    correlate(z, work, trail.residual, points, trail.gradient, model.table)
+        trail.loss[k] = _loss(outcome, evaluate, outcome.state, model.spare[lane], residual)
+    correlate(z, work, trail.residual, points, trail.gradient, work)
 
 
 @routine
@@ -196,9 +196,8 @@ def _refresh(
     k: int,
 ) -> None:
     """Empty the model, and take its curvature from now on at point k."""
-    point, spare = model.numbers[k : k + 1], model.spare
-    _predict(z, model, trail, work, point, spare[:1])
-    _loss(outcome, evaluate, outcome.lagged, spare[0], spare[1], spare[0])
+    _predict(z, outcome, model, trail, work, model.numbers[k : k + 1])
+    _loss(outcome, evaluate, outcome.lagged, model.spare[0], model.spare[1])
     release(model)
     trail.lost[0] = 0.0
 
@@ -208,36 +207,36 @@ def _loss(
     outcome: Outcome,
     evaluate: Callable[..., float],
     state: np.ndarray,
-    linear: np.ndarray,
     eta: np.ndarray,
     residual: np.ndarray,
 ) -> float:
     n = outcome.offset.size
-    for i in range(n):
-        eta[i] = linear[i] + outcome.offset[i]
     fill(residual[n:], 0.0)
     return evaluate(outcome.real, outcome.integers, eta[:n], residual[:n], state)
 
 
 @routine
 def _predict(
-    z: Matrix, model: Model, trail: Trail, work: np.ndarray, points: np.ndarray, out: np.ndarray
+    z: Matrix, outcome: Outcome, model: Model, trail: Trail, work: np.ndarray, points: np.ndarray
 ) -> None:
+    """Each point's linear predictor, in the first rows of `model.spare`."""
     columns = trail.lists[NONZERO]
     found = 0
     for j in work:
         used = False
         for k in points:
-            used |= trail.beta[k, j] != 0
+            used |= trail.beta[k % RING, j] != 0
         columns[found] = j
         found += used
-    combine(z, columns[:found], trail.beta, points, out, model.table)
+    combine(z, columns[:found], trail.beta, points, outcome.offset, model.spare)
 
 
 @routine
-def _accelerate(penalty: Penalty, model: Model, trail: Trail, k: int, remembered: int) -> int:
+def _accelerate(
+    penalty: Penalty, model: Model, beta: np.ndarray, anchor: np.ndarray, remembered: int
+) -> int:
     """Make up for the Hessian's lag from the recent steps, while the active set stays the same."""
-    beta, anchor, history = trail.beta[k], trail.anchor[k % BLOCK], trail.history[0]
+    history = model.history[0]
     held, row = model.held[: model.tally[HELD]], remembered % anderson.DEPTH
     if not remembered:  # Columns that are held later were at 0, and still, until then.
         for older in range(2 * anderson.DEPTH):
@@ -247,7 +246,7 @@ def _accelerate(penalty: Penalty, model: Model, trail: Trail, k: int, remembered
             return 0
         history[row, s], history[anderson.DEPTH + row, s] = beta[j], beta[j] - anchor[j]
     mixed, used = model.vectors[STEP][: held.size], min(remembered + 1, anderson.DEPTH)
-    if remembered and anderson.mix(history, used, model.numbers, mixed):
+    if remembered and anderson.mix(history, used, model.numbers, model.scratch, mixed):
         for s, j in enumerate(held):
             if not is_free(penalty, j, beta[j]):
                 mixed[s] = beta[j]

@@ -11,7 +11,6 @@ from survsel.errors import InputError, suggestion
 from survsel.glm import checks
 from survsel.glm.families import make_family
 from survsel.glm.matrix import copy_columns
-from survsel.glm.penalty import Penalty
 from survsel.glm.products import Matrix
 from survsel.glm.surv import is_survival
 
@@ -180,43 +179,6 @@ class Problem:
         order = self.family.order
         rows = np.arange(self.X.shape[0]) if order is None else order
         return copy_columns(self.X, rows, self.columns)
-
-    def standardise(self, sd: np.ndarray, ridge_divisor: float) -> tuple[np.ndarray, Penalty]:
-        """For columns with these SDs: their multipliers, and the penalty on the multiplied columns.
-
-        Both end with an entry for the intercept. The solver always works on unit SDs; without
-        `standardize`, the penalty makes up for that.
-        """
-        p = len(sd)
-        if not sd.max() < np.inf:
-            checks.refuse_gaps(self.X, self.names, np.sort(self.columns[~np.isfinite(sd)]))
-        used = (sd > 0) & ~self.excluded
-        table = np.ones((7, p + 1))
-        scale, l1, l2, lower, upper, unit, reach = table
-        if self.group is not None and not self.standardize:
-            sd = np.sqrt(np.bincount(self.group, sd**2 * used)[self.group] / self.size[:p])
-        np.divide(1.0, sd, out=scale[:p], where=sd > 0)
-        if not self.standardize:
-            unit[:p] = scale[:p]
-        l1[:p] = self.l1_ratio * self.factor * unit[:p]
-        l2[:p] = (1 - self.l1_ratio) / ridge_divisor * self.factor * unit[:p] ** 2
-        l1[p] = l2[p] = 0.0
-        if self.group is not None:
-            l1 *= np.sqrt(self.size)
-        lower[:], upper[:] = -np.inf, np.inf
-        if self.limits is not None:
-            table[3:5, :p] = self.limits / scale[:p]
-        if not used.all():
-            for row in (scale, lower, upper):
-                row[:p][~used] = 0.0
-        if not self.intercept:
-            scale[p] = lower[p] = upper[p] = 0.0
-        # A lightly penalized column is held to its own penalty, an unpenalized one to the lightest.
-        reach[:p] = unit[:p] * np.minimum(self.factor, 1.0)
-        reach[p] = 0.0
-        free = reach == 0
-        reach[free] = np.minimum(unit[free], reach[:p].min(where=used & ~free[:p], initial=np.inf))
-        return scale, Penalty(l1, l2, lower, upper, self.size, unit, reach)
 
 
 def _between(value: Any, name: str, low: float, high: float) -> float:

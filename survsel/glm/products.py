@@ -3,7 +3,7 @@
 Column j of Z is (x_j - center_j) * scale_j and is never formed, so folds share one copy of X and
 sparse input stays sparse. The intercept is a last column of zeros with a centre of -1.
 
-Several path points can go through one product. Point k keeps its vectors in row k modulo the
+Up to eight path points can go through one product. Point k keeps its vectors in row k modulo the
 number of rows, whatever the table.
 """
 
@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from survsel.glm.compiled import routine
-from survsel.glm.vectors import add_rows, dot, dot_rows, dot_rows_with_four, fill, total
+from survsel.glm.compiled import formula, routine
+from survsel.glm.vectors import MOST, add_rows, breadth, dot, dot_rows, fill, room, total
 
-# Patients per tile: tiles of a few columns and all the points stay in the cache.
-_COMBINE_TILE = 512
-_CORRELATE_TILE = 2048
-_COLUMN_TILE = 8
+#: Columns whose sums are gathered at a time.
+_CHUNK = 256
+#: Values that the vectors of a product have in the cache at a time.
+_TILE = 2048
 
 
 class Matrix(NamedTuple):
@@ -26,8 +26,15 @@ class Matrix(NamedTuple):
     values: np.ndarray  # compressed sparse columns; empty when dense
     rows: np.ndarray
     starts: np.ndarray
-    center: np.ndarray
-    scale: np.ndarray  # 1 / SD, or 0 for a column that is left out
+    center: np.ndarray = np.empty(0)
+    scale: np.ndarray = np.empty(0)  # 1 / SD, or 0 for a column that is left out
+    sums: np.ndarray = np.empty(0)  # workspace
+    which: np.ndarray = np.empty(0, np.int64)  # workspace
+
+    def viewed(self, center: np.ndarray, scale: np.ndarray) -> "Matrix":
+        """The same values under one fit's centres and scales, for one thread."""
+        sums = np.zeros((_CHUNK + 1) * MOST)
+        return Matrix(*self[:4], center, scale, sums, np.empty(MOST, np.int64))
 
 
 @routine
@@ -36,30 +43,36 @@ def combine(
     columns: np.ndarray,
     beta: np.ndarray,
     points: np.ndarray,
+    offset: np.ndarray,
     out: np.ndarray,
-    scratch: np.ndarray,
 ) -> None:
-    """out[k] = Z[:, columns] @ beta[k, columns], for each k in points."""
+    """out[lane] = offset + Z[:, columns] @ beta[points[lane], columns]"""
+    which, stride = z.which[: points.size], breadth(points.size)
     for lane in range(points.size):
-        shift = 0.0
+        which[lane] = lane
+        coefficients, eta, shift = beta[points[lane] % beta.shape[0]], out[lane], 0.0
         for q in range(columns.size):
-            j = columns[q]
-            scratch[lane, q] = beta[points[lane] % beta.shape[0], j] * z.scale[j]
-            shift -= scratch[lane, q] * z.center[j]
-        eta = out[points[lane] % out.shape[0]]
-        fill(eta, shift)
+            j = np.uint64(columns[q])
+            shift -= coefficients[j] * z.scale[j] * z.center[j]
+        for i in range(offset.size):
+            eta[i] = offset[i] + shift
         if z.values.size:
-            for q in range(columns.size):
-                values, rows = _sparse_column(z, columns[q])
-                weight = scratch[lane, q]
+            for j in columns:
+                values, rows = _sparse_column(z, j)
+                weight = coefficients[j] * z.scale[j]
                 for i in range(values.size):
                     eta[rows[i]] += weight * values[i]
-    if z.dense.size:
-        tile = _COMBINE_TILE if points.size > 1 else 4 * _COMBINE_TILE
-        for start in range(0, out.shape[1], tile):
-            for lane in range(points.size):
-                eta = out[points[lane] % out.shape[0]][start : start + tile]
-                add_rows(eta, z.dense, columns, start, scratch[lane])
+    length = z.dense.shape[1]
+    tile = _tile(length, stride)
+    for first in range(0, columns.size if length else 0, _CHUNK):
+        some = columns[first : first + _CHUNK]
+        for lane in range(points.size):
+            coefficients = beta[points[lane] % beta.shape[0]]
+            for q in range(some.size):
+                j = np.uint64(some[q])
+                z.sums[np.uint64(q * stride + lane)] = coefficients[j] * z.scale[j]
+        for start in range(0, length, tile):
+            add_rows(z.sums, z.dense, some, out, which, start, min(start + tile, length))
 
 
 @routine
@@ -69,47 +82,39 @@ def correlate(
     vectors: np.ndarray,
     points: np.ndarray,
     out: np.ndarray,
-    scratch: np.ndarray,
+    targets: np.ndarray,
 ) -> None:
-    """out[k, columns] = Z[:, columns].T @ vectors[k], for each k in points."""
-    ring = vectors.shape[0]
-    for lane in range(-(-points.size // 4) * 4):
-        fill(scratch[lane][: columns.size], 0.0)
-        if z.values.size and lane < points.size:
-            for q in range(columns.size):
-                scratch[lane, q] = raw_dot(z, columns[q], vectors[points[lane] % ring])
-    if z.dense.size:
-        # Two or three vectors are read as four: loading the columns is the cost.
-        last = points.size - 1
-        tile = _CORRELATE_TILE if last else 8 * _CORRELATE_TILE
-        width = _COLUMN_TILE if last > 3 else columns.size + 1
-        for start in range(0, vectors.shape[1], tile):
-            stop = start + tile
-            for q in range(0, columns.size, width):
-                some = columns[q : q + width]
-                for lane in range(0, last, 4):
-                    four = (
-                        vectors[points[lane] % ring][start:stop],
-                        vectors[points[lane + 1] % ring][start:stop],
-                        vectors[points[min(lane + 2, last)] % ring][start:stop],
-                        vectors[points[min(lane + 3, last)] % ring][start:stop],
-                    )
-                    sums = (
-                        scratch[lane][q:],
-                        scratch[lane + 1][q:],
-                        scratch[lane + 2][q:],
-                        scratch[lane + 3][q:],
-                    )
-                    dot_rows_with_four(sums, z.dense, some, start, four)
-                if last % 4 == 0:
-                    v = vectors[points[last] % ring][start:stop]
-                    dot_rows(scratch[last][q:], z.dense, some, start, v)
-    for lane in range(points.size):
-        whole = total(vectors[points[lane] % ring])
-        result = out[points[lane] % out.shape[0]]
-        for q in range(columns.size):
-            j = np.uint64(columns[q])
-            result[j] = (scratch[lane, q] - z.center[j] * whole) * z.scale[j]
+    """out[k, targets] = Z[:, columns].T @ vectors[k], for each k in points."""
+    which, stride, length = z.which[: points.size], breadth(points.size), z.dense.shape[1]
+    tile, sums, totals, center, scale = (
+        _tile(length, stride),
+        z.sums,
+        z.sums[-MOST:],
+        z.center,
+        z.scale,
+    )
+    for lane in range(points.size if columns.size else 0):
+        which[lane] = points[lane] % vectors.shape[0]
+        totals[lane] = total(vectors[which[lane]])
+    for first in range(0, columns.size, _CHUNK):
+        some, places = columns[first : first + _CHUNK], targets[first:]
+        fill(sums[: room(some.size, points.size)], 0.0)
+        for start in range(0, length, tile):
+            dot_rows(sums, z.dense, some, vectors, which, start, min(start + tile, length))
+        for lane in range(points.size):
+            if z.values.size:
+                for q in range(some.size):
+                    sums[q * stride + lane] = raw_dot(z, some[q], vectors[which[lane]])
+            result, whole = out[points[lane] % out.shape[0]], totals[lane]
+            for q in range(some.size):
+                j, raw = np.uint64(some[q]), sums[np.uint64(q * stride + lane)]
+                result[np.uint64(places[q])] = (raw - center[j] * whole) * scale[j]
+
+
+@formula
+def _tile(length: int, vectors: int) -> int:
+    """Patients at a time. A tile's sums cost as much to finish as 40 more patients."""
+    return _TILE // vectors if length * vectors > 2 * _TILE else 2 * _TILE
 
 
 @routine

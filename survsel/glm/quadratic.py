@@ -12,7 +12,7 @@ import numpy as np
 from survsel.glm.compiled import routine
 from survsel.glm.penalty import Penalty, is_open, norm
 from survsel.glm.products import Matrix, correlate, load_column, raw_dot, raw_moments
-from survsel.glm.vectors import fill, total
+from survsel.glm.vectors import MOST, fill, total
 
 #: A column is held once its gradient reaches this share of what it needs to enter.
 _NEAR = 0.95
@@ -37,6 +37,7 @@ class Outcome(NamedTuple):
 class Model(NamedTuple):
     hessian: np.ndarray  # by slot; empty when matrix-free
     factor: np.ndarray  # of the active slots' Hessian plus ridge, in the order of `active`
+    scratch: np.ndarray  # the factor's
     blocks: np.ndarray  # for descent: each slot's row of the Hessian within its own group
     held: np.ndarray  # slot -> column
     slot: np.ndarray  # column -> slot, or -1
@@ -45,8 +46,8 @@ class Model(NamedTuple):
     tally: np.ndarray
     ridge: np.ndarray  # one value: the λ at which the factor's ridge term was taken
     vectors: np.ndarray
-    spare: np.ndarray  # four vectors with a value per patient
-    table: np.ndarray  # twelve vectors with a value per column
+    history: np.ndarray  # for Anderson acceleration: of Newton steps, and then of descent's sweeps
+    spare: np.ndarray  # eight vectors with a value per patient
     numbers: np.ndarray  # 0, 1, 2, …
 
 
@@ -102,22 +103,22 @@ def hold(
 def _extend_hessian(
     z: Matrix, outcome: Outcome, curve: Callable[..., None], model: Model, old: int, held: int
 ) -> None:
-    rows, scratch = model.table[:4], model.table[4:]
+    hessian = model.hessian
     # Rounding must not leave a column with no curvature, or a negative one.
     least = 1e-14 * total(outcome.lagged[0][: outcome.offset.size]) + 1e-30
-    for top in range(old, held, 4):
-        lanes = min(4, held - top)
-        for lane in range(lanes):
-            v = model.spare[lane]
-            load_column(z, model.held[top + lane], v)
+    for top in range(old, held, MOST):
+        end = min(top + MOST, held)
+        for s in range(top, end):
+            v = model.spare[s % MOST]
+            load_column(z, model.held[s], v)
             curve(outcome.real, outcome.integers, outcome.lagged, v)
             fill(v[outcome.offset.size :], 0.0)
-        correlate(z, model.held[: top + lanes], model.spare, model.numbers[:lanes], rows, scratch)
-        for t in range(top + lanes):
-            for s in range(max(top, t), top + lanes):
-                model.hessian[s, t] = model.hessian[t, s] = rows[s - top, model.held[t]]
-        for s in range(top, top + lanes):
-            model.hessian[s, s] = max(model.hessian[s, s], 0.0) + least
+        correlate(z, model.held[:end], model.spare, model.numbers[top:end], hessian, model.numbers)
+        for t in range(end):
+            for s in range(max(top, t), end):
+                hessian[np.uint64(t), np.uint64(s)] = hessian[np.uint64(s), np.uint64(t)]
+        for s in range(top, end):
+            hessian[s, s] = max(hessian[s, s], 0.0) + least
 
 
 @routine

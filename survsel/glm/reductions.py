@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from survsel.glm.checks import refuse_gaps
-from survsel.glm.coordinates import Coordinates
+from survsel.glm.coordinates import Coordinates, scaled_penalty
 from survsel.glm.families.base import Family
 from survsel.glm.families.gaussian import Gaussian
 from survsel.glm.matrix import aligned, dense_matrix, padded, typical_row
@@ -91,7 +91,7 @@ class Compression:
             mean = gram[-1, order] / gram[-1, -1]
             covariance = gram[np.ix_(order, order)] / gram[-1, -1] - np.outer(mean, mean)
         sd = np.sqrt(np.maximum(np.diag(covariance), 0.0))
-        scale, penalty = problem.standardise(sd[:p], sd[p] or 1.0)
+        scale, penalty = scaled_penalty(problem, sd[:p], sd[p] or 1.0)
         scale[p] = penalty.lower[p] = penalty.upper[p] = 0.0
 
         units = np.where(sd > 0, sd, 1.0)
@@ -99,7 +99,7 @@ class Compression:
         rank = max(len(root), 1)
         columns = np.zeros((p + 1, rank))
         columns[pivots, : len(root)] = root.T * (units[pivots, None] * np.sqrt(rank))
-        z = dense_matrix(_with_intercept(columns[:p]), np.zeros(p + 1), scale)
+        z = dense_matrix(_with_intercept(columns[:p])).viewed(np.zeros(p + 1), scale)
         mean += origin[order]
         return Coordinates(
             z,
@@ -152,7 +152,7 @@ class Rotation:
         )
         reach = np.where(l2 > 0, along, wide.penalty.reach.min())
         self.coordinates = wide._replace(
-            z=dense_matrix(_with_intercept(columns), center, scale),
+            z=dense_matrix(_with_intercept(columns)).viewed(center, scale),
             penalty=Penalty(l1, l2, -upper, upper, np.ones(width, np.int64), reach, reach),
             start=np.append(np.zeros(width - 1), wide.start[-1]),
         )

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from survsel.glm import anderson
-from survsel.glm.cholesky import PANEL
+from survsel.glm import anderson, cholesky
 from survsel.glm.compiled import (
     CURVE,
     EVALUATE,
@@ -19,13 +18,14 @@ from survsel.glm.compiled import (
     record,
 )
 from survsel.glm.families.base import Family
-from survsel.glm.follow import ENDED, Stop, follow
-from survsel.glm.matrix import aligned, padded
+from survsel.glm.follow import CROWDED, ENDED, Stop, follow
+from survsel.glm.matrix import aligned, matrix_type, padded
 from survsel.glm.newton import FULL, STUCK, Rules
 from survsel.glm.penalty import Penalty
 from survsel.glm.products import Matrix
 from survsel.glm.quadratic import HELD, VECTORS, Model, Outcome
-from survsel.glm.trail import BLOCK, RING, Trail
+from survsel.glm.trail import BLOCK, KEPT, KEPT_AT, RING, Trail
+from survsel.glm.vectors import MOST
 
 #: The most columns whose Hessian is ever stored.
 MAX_HELD = 4096
@@ -36,17 +36,17 @@ _ZERO_LAMBDA = 1e-6
 _NEVER = Stop(1.0, 0, 0.0, False, False, np.iinfo(np.int64).max)
 
 
-def _signature() -> tuple[Any, ...]:
+def _signature(dtype: np.dtype) -> tuple[Any, ...]:
     real, whole, flag = types.float64, types.int64, types.boolean
-    f, ff, i, ii = FLOATS, FLOAT_ROWS, INTS, INT_ROWS
+    f, ff, fff, i, ii = FLOATS, FLOAT_ROWS, types.float64[:, :, ::1], INTS, INT_ROWS
     return (
-        record(Matrix, ff, f, types.uint32[::1], i, f, f),
+        matrix_type(dtype),
         record(Outcome, ff, ii, f, ff, ff),
         EVALUATE,
         CURVE,
         record(Penalty, f, f, f, f, i, f, f),
-        record(Model, ff, ff, ff, i, i, i, i, i, f, ff, ff, ff, i),
-        record(Trail, f, ff, f, f, ff, ff, ii, i, ff, ff, types.float64[:, :, ::1], f),
+        record(Model, ff, ff, ff, ff, i, i, i, i, i, f, ff, fff, ff, i),
+        record(Trail, f, f, f, ff, i, ff, ff, ff, ii, i, fff, ff, f),
         record(Rules, real, real, real, whole, flag, flag, flag),
         record(Stop, real, whole, real, flag, flag, whole),
         whole,
@@ -83,23 +83,26 @@ class Solver:
         self._storable = MAX_HELD if z.dense.size else 256
         if self._widest > 1:
             self._storable = min(self._storable, max(n, 512))
-        rows = aligned(BLOCK + 4, padded(n))
+        rows = aligned(BLOCK + MOST, padded(n))
         self._spare = rows[BLOCK:]
+        in_step = BLOCK if n > 1000 else 1
         self.trail = Trail(
             lambdas=np.zeros(points),
-            beta=np.empty((points, p)),
             loss=np.zeros(points),
             kkt=np.zeros(points),
+            kept=np.empty((points, min(p, 2 * n + 64))),
+            taken=np.ones(1, np.int64),
+            beta=np.empty((RING, p)),
             gradient=np.zeros((RING, p)),
             residual=rows[:BLOCK],
-            lists=np.zeros((4, p), np.int64),
+            lists=np.zeros((6, p), np.int64),
             pending=np.empty(BLOCK, np.int64),
-            anchor=np.empty((2 * BLOCK, p)),
-            progress=np.empty((BLOCK, 3)),
-            history=np.empty((2, anderson.ROWS, p + 2 * PANEL)),
+            anchor=np.empty((in_step, 2, p)),
+            progress=np.empty((in_step, 3)),
             lost=np.zeros(1),
         )
         self.trail.beta[0] = start
+        self.trail.lists[KEPT, 0], self.trail.lists[KEPT_AT, -1] = p - 1, 1
         self._flags = (
             family.constant_hessian,
             self._widest > 1,
@@ -139,9 +142,15 @@ class Solver:
                 return False
         return True
 
+    def solutions(self, points: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """The intercept and the columns that were ever in, and their beta at these points."""
+        taken = self.trail.taken[0]
+        return self.trail.lists[KEPT, :taken], self.trail.kept[points, :taken]
+
     def release(self) -> None:
         """Give back the working memory. The solved points stay, and no more can be added."""
-        self.trail = self.trail._replace(residual=np.empty((0, 0)), history=np.empty((0, 0, 0)))
+        trail, nothing = self.trail, np.empty(0)
+        self.trail = Trail(*trail[:5], nothing, nothing, nothing, trail.lists, *[nothing] * 4)
         del self._model, self._spare, self.outcome
 
     def floor(self, lam: float) -> float:
@@ -158,7 +167,7 @@ class Solver:
             on_trial = not stored and self._storable < MAX_HELD
             iterations = 40 if on_trial else 500
             rules = Rules(self.tol, floor, 10 * _ROUNDING * self._size, iterations, *self._flags)
-            self.solved, status = entry_point(follow, _signature)(
+            self.solved, status = entry_point(follow, _signature, self.z.dense.dtype)(
                 self.z, self.outcome, evaluate, curve, penalty, self._model,
                 self.trail, rules, stop, self.solved, end,
             )  # fmt: skip
@@ -167,6 +176,10 @@ class Solver:
                 larger = capacity * 3 // 2 + self._widest
                 del self._model
                 self._model = self._new_model(larger if capacity < self._storable else 0)
+            elif status == CROWDED:
+                kept = self.trail.kept
+                more = min(kept.shape[1], self.trail.beta.shape[1] - kept.shape[1])
+                self.trail = self.trail._replace(kept=np.pad(kept, ((0, 0), (0, more))))
             elif status == STUCK and on_trial:
                 self._storable = MAX_HELD
                 self._model = self._new_model(2 * int(self._model.tally[HELD]) + 8)
@@ -178,21 +191,21 @@ class Solver:
         """A model that stores the Hessian of up to this many columns; with 0, a matrix-free one."""
         p, stored = self.trail.beta.shape[1], capacity > 0
         capacity = min(capacity, p, self._storable) if stored else p
-        # An odd number of cache lines in a row keeps a column's entries in different cache sets.
-        square = aligned(2 * capacity, padded(capacity) | 8) if stored else np.empty((0, 0))
-        held, active, place = np.empty((3, capacity), np.int64)
+        factored = capacity if stored else 0
+        square = aligned(2 * factored + cholesky.SCRATCH_ROWS, cholesky.width(factored))
         return Model(
-            hessian=square[:capacity],
-            factor=square[capacity:],
+            hessian=square[:factored],
+            factor=square[factored : 2 * factored],
+            scratch=square[2 * factored :],
             blocks=np.empty((capacity, self._widest)),
-            held=held,
+            held=np.empty(capacity, np.int64),
             slot=np.full(p, -1),
-            active=active,
-            place=place,
+            active=np.empty(capacity, np.int64),
+            place=np.empty(capacity, np.int64),
             tally=np.zeros(3, np.int64),
             ridge=np.zeros(1),
-            vectors=np.empty((VECTORS, capacity + PANEL)),
+            vectors=np.empty((VECTORS, capacity)),
+            history=np.empty((2, anderson.ROWS, max(capacity, cholesky.width(anderson.DEPTH)))),
             spare=self._spare,
-            table=np.empty((4 + BLOCK, p)),
-            numbers=np.arange(max(capacity, len(self.trail.lambdas), PANEL)),
+            numbers=np.arange(max(capacity, len(self.trail.lambdas), MOST)),
         )

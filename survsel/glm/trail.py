@@ -7,31 +7,33 @@ import numpy as np
 from survsel.glm.compiled import routine
 from survsel.glm.penalty import Penalty, crosses, is_free, is_open, norm
 from survsel.glm.quadratic import HELD, Model
+from survsel.glm.vectors import fill
 
 #: Points that are certified together, and the most that go through one matrix product.
 BLOCK = 8
-#: Points whose gradients are kept: a block, and the three before it.
+#: Points that are held in full: a block, and the three before it.
 RING = BLOCK + 3
 
 #: A column is worked on if its gradient is heading for this share of what it needs to enter.
 _SCREEN = 0.8
 
-# Rows of `Trail.lists`.
-WORK, REST, NONZERO, FORCED = range(4)
+# Rows of `Trail.lists`. The last two are the columns of `Trail.kept`, and each one's place plus 1.
+WORK, REST, NONZERO, FORCED, KEPT, KEPT_AT = range(6)
 
 
 class Trail(NamedTuple):
     lambdas: np.ndarray  # point 0 is the fit without any penalized column
-    beta: np.ndarray  # by point, standardised
     loss: np.ndarray
     kkt: np.ndarray
-    gradient: np.ndarray  # of the loss in beta, for the last RING points
+    kept: np.ndarray  # by point: beta of the intercept, and then of each column that was ever in
+    taken: np.ndarray  # one value: how many columns that is
+    beta: np.ndarray  # standardised, for the last RING points
+    gradient: np.ndarray  # of the loss in beta, likewise
     residual: np.ndarray  # the loss's gradient in eta, for the last BLOCK points
     lists: np.ndarray
     pending: np.ndarray  # points that are still being solved
-    anchor: np.ndarray  # for each of BLOCK points, the best beta so far and then its gradient
-    progress: np.ndarray  # for each of BLOCK points, see `newton.py`
-    history: np.ndarray  # for Anderson acceleration: of Newton steps, and then of descent's sweeps
+    anchor: np.ndarray  # for each of those, the best beta so far and its gradient
+    progress: np.ndarray  # for each of those, see `newton.py`
     lost: np.ndarray  # one value: the passes over the data lost since the last refresh
 
 
@@ -43,7 +45,7 @@ def screen(penalty: Penalty, model: Model, trail: Trail, first: int, last: int) 
     """
     work, rest, forced = trail.lists[WORK], trail.lists[REST], trail.lists[FORCED]
     known, older = max(first - 1, 0), max(first - 3, 0)
-    beta, lam = trail.beta[known], trail.lambdas[last]
+    beta, lam = trail.beta[known % RING], trail.lambdas[last]
     latest, earlier = trail.gradient[known % RING], trail.gradient[older % RING]
     span = trail.lambdas[older] - trail.lambdas[known]
     ahead = min((trail.lambdas[known] - lam) / span, 4.0) if span > 0 else 0.0
@@ -85,9 +87,8 @@ def extrapolate(trail: Trail, work: np.ndarray, known: int, k: int) -> None:
         if far > 0 and c - b > 0.5 * (b - a):
             wb, wc = wb * (to - c) / (b - c), (to - a) * (to - b) / ((c - a) * (c - b))
     for table in (trail.beta, trail.gradient):
-        rows = table.shape[0]
-        out, latest = table[k % rows], table[known % rows]
-        second, third = table[middle % rows], table[far % rows]
+        out, latest = table[k % RING], table[known % RING]
+        second, third = table[middle % RING], table[far % RING]
         for q in range(work.size):
             j = np.uint64(work[q])
             out[j] = latest[j] + wb * (second[j] - latest[j]) + wc * (third[j] - latest[j])
@@ -98,7 +99,8 @@ def keep_signs(
     penalty: Penalty, model: Model, trail: Trail, work: np.ndarray, known: int, k: int
 ) -> None:
     """Pull the guess at point k back to the zeros, signs and limits of point `known`."""
-    beta, gradient, latest = trail.beta[k], trail.gradient[k % RING], trail.beta[known]
+    beta, gradient = trail.beta[k % RING], trail.gradient[k % RING]
+    latest = trail.beta[known % RING]
     for q in range(work.size):
         j = np.uint64(work[q])
         if beta[j] == latest[j]:
@@ -113,3 +115,20 @@ def keep_signs(
             for s in range(model.tally[HELD]):
                 gradient[np.uint64(model.held[s])] += step * row[s]
         beta[j] = value
+
+
+@routine
+def keep(trail: Trail, work: np.ndarray, k: int) -> bool:
+    """Add point k to the table of those that are certified. False if that is too narrow."""
+    beta, places, row = trail.beta[k % RING], trail.lists[KEPT_AT], trail.kept[k]
+    fill(row, 0.0)
+    for q in range(work.size):
+        j = np.uint64(work[q])
+        if beta[j] != 0:
+            if places[j] == 0:
+                if trail.taken[0] == row.size:
+                    return False
+                trail.lists[KEPT, trail.taken[0]] = j
+                places[j] = trail.taken[0] = trail.taken[0] + 1
+            row[np.uint64(places[j] - 1)] = beta[j]
+    return True

@@ -1,8 +1,136 @@
-"""The inner loops where the time goes, shaped so that each loaded value is used several times."""
+"""The inner loops where the time goes, shaped so that each loaded value is used several times.
+
+`dot_rows` and `add_rows` take any `rows` of a table and up to eight of `vectors`, from column
+`start` to `stop`, which are multiples of 8. With one vector they are bound by the cache's
+bandwidth; with four or eight they do four times as much arithmetic a second.
+"""
+
+from typing import Any
 
 import numpy as np
 
+from survsel.glm import lanes
 from survsel.glm.compiled import formula, routine
+
+#: The most vectors in one product.
+MOST = 8
+_AHEAD = 8  # rows between fetching one from memory and using it
+
+
+@formula
+def breadth(vectors: int) -> int:
+    """How many vectors a product works on for this many: the last is repeated."""
+    return 1 if vectors == 1 else 4 if vectors <= 4 else MOST
+
+
+@formula
+def room(rows: int, vectors: int) -> int:
+    """How many sums or weights a product of these sizes touches."""
+    return (rows + 3 & -4) * breadth(vectors)
+
+
+def _products(many: int, together: int) -> tuple[Any, Any]:
+    """Both products for `many` vectors, on `together` rows at a time."""
+    block, fetches = many * together, many == MOST
+
+    @routine
+    def dot(
+        sums: np.ndarray,
+        table: np.ndarray,
+        rows: np.ndarray,
+        vectors: np.ndarray,
+        which: np.ndarray,
+        start: int,
+        stop: int,
+    ) -> None:
+        v = lanes.row_starts(vectors, which, 0, many)
+        for q in range(0, rows.size, together):
+            x, found = lanes.row_starts(table, rows, q, together), lanes.zeros(block)
+            later, shift = _ahead(rows.size, q, stop - start)
+            coming = lanes.row_starts(table, rows, later, together)
+            for i in range(start, stop, lanes.WIDTH):
+                found = lanes.add_outer(found, lanes.load(table, x, i), lanes.load(vectors, v, i))
+                if fetches:
+                    lanes.prefetch(table, coming, shift + i)
+            lanes.add_totals(sums, q * many, found)
+
+    @routine
+    def add(
+        weights: np.ndarray,
+        table: np.ndarray,
+        rows: np.ndarray,
+        vectors: np.ndarray,
+        which: np.ndarray,
+        start: int,
+        stop: int,
+    ) -> None:
+        v = lanes.row_starts(vectors, which, 0, many)
+        for q in range(0, rows.size, together):
+            x, w = (
+                lanes.row_starts(table, rows, q, together),
+                lanes.spread(weights, q * many, block),
+            )
+            later, shift = _ahead(rows.size, q, stop - start)
+            coming = lanes.row_starts(table, rows, later, together)
+            for i in range(start, stop, lanes.WIDTH):
+                added = lanes.add_inner(lanes.load(vectors, v, i), lanes.load(table, x, i), w)
+                lanes.store(vectors, v, i, added)
+                if fetches:
+                    lanes.prefetch(table, coming, shift + i)
+
+    return dot, add
+
+
+(_dot_one, _add_one), (_dot_four, _add_four) = _products(1, 4), _products(4, 4)
+_dot_eight, _add_eight = _products(MOST, 2)
+
+
+@formula
+def _ahead(rows: int, q: int, length: int) -> tuple[int, int]:
+    """The row to fetch, and how far along. After the last come the first, in the next tile."""
+    return (
+        (q + _AHEAD, 0) if q + _AHEAD < rows else (max(q + _AHEAD - max(rows, _AHEAD), 0), length)
+    )
+
+
+@formula
+def dot_rows(
+    sums: np.ndarray,
+    table: np.ndarray,
+    rows: np.ndarray,
+    vectors: np.ndarray,
+    which: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """sums[q × breadth + k] += table[rows[q]] @ vectors[which[k]]"""
+    if which.size == 1:
+        _dot_one(sums, table, rows, vectors, which, start, stop)
+    elif which.size <= 4:
+        _dot_four(sums, table, rows, vectors, which, start, stop)
+    else:
+        _dot_eight(sums, table, rows, vectors, which, start, stop)
+
+
+@formula
+def add_rows(
+    weights: np.ndarray,
+    table: np.ndarray,
+    rows: np.ndarray,
+    vectors: np.ndarray,
+    which: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """vectors[which[k]] += Σ weights[q × breadth + k] table[rows[q]]"""
+    for place in range(rows.size * breadth(which.size), room(rows.size, which.size)):
+        weights[place] = 0.0
+    if which.size == 1:
+        _add_one(weights, table, rows, vectors, which, start, stop)
+    elif which.size <= 4:
+        _add_four(weights, table, rows, vectors, which, start, stop)
+    else:
+        _add_eight(weights, table, rows, vectors, which, start, stop)
 
 
 @routine
@@ -46,79 +174,3 @@ def accumulate(out: np.ndarray, a: np.ndarray, running: float) -> float:
 def fill(out: np.ndarray, value: float) -> None:
     for i in range(out.size):
         out[i] = value
-
-
-@routine
-def add_rows(
-    out: np.ndarray, table: np.ndarray, rows: np.ndarray, start: int, weights: np.ndarray
-) -> None:
-    """out += weights @ table[rows, start : start + out.size]"""
-    whole = rows.size - rows.size % 8
-    for q in range(0, whole, 8):
-        a, b = table[rows[q]][start:], table[rows[q + 1]][start:]
-        c, d = table[rows[q + 2]][start:], table[rows[q + 3]][start:]
-        e, f = table[rows[q + 4]][start:], table[rows[q + 5]][start:]
-        g, h = table[rows[q + 6]][start:], table[rows[q + 7]][start:]
-        w = weights[q:]
-        wa, wb, wc, wd, we, wf, wg, wh = w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]
-        for i in range(out.size):
-            first = out[i] + wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
-            out[i] = first + we * e[i] + wf * f[i] + wg * g[i] + wh * h[i]
-    for q in range(whole, rows.size):
-        add(out, weights[q], table[rows[q]][start:])
-
-
-@routine
-def dot_rows(
-    out: np.ndarray, table: np.ndarray, rows: np.ndarray, start: int, v: np.ndarray
-) -> None:
-    """out += table[rows, start : start + v.size] @ v"""
-    whole = rows.size - rows.size % 4
-    for q in range(0, whole, 4):
-        a, b = table[rows[q]][start:], table[rows[q + 1]][start:]
-        c, d = table[rows[q + 2]][start:], table[rows[q + 3]][start:]
-        av = bv = cv = dv = 0.0
-        for i in range(v.size):
-            av += a[i] * v[i]
-            bv += b[i] * v[i]
-            cv += c[i] * v[i]
-            dv += d[i] * v[i]
-        _add_four(out[q:], av, bv, cv, dv)
-    for q in range(whole, rows.size):
-        out[q] += dot(v, table[rows[q]][start:])
-
-
-@routine
-def dot_rows_with_four(
-    out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    table: np.ndarray,
-    rows: np.ndarray,
-    start: int,
-    four: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-) -> None:
-    """`dot_rows` for four vectors at once."""
-    s, t, u, v = four
-    whole = rows.size - rows.size % 4
-    for q in range(0, whole, 4):
-        a, b = table[rows[q]][start:], table[rows[q + 1]][start:]
-        c, d = table[rows[q + 2]][start:], table[rows[q + 3]][start:]
-        sa = sb = sc = sd = ta = tb = tc = td = ua = ub = uc = ud = va = vb = vc = vd = 0.0
-        for i in range(s.size):
-            sa, sb, sc, sd = sa + s[i] * a[i], sb + s[i] * b[i], sc + s[i] * c[i], sd + s[i] * d[i]
-            ta, tb, tc, td = ta + t[i] * a[i], tb + t[i] * b[i], tc + t[i] * c[i], td + t[i] * d[i]
-            ua, ub, uc, ud = ua + u[i] * a[i], ub + u[i] * b[i], uc + u[i] * c[i], ud + u[i] * d[i]
-            va, vb, vc, vd = va + v[i] * a[i], vb + v[i] * b[i], vc + v[i] * c[i], vd + v[i] * d[i]
-        _add_four(out[0][q:], sa, sb, sc, sd)
-        _add_four(out[1][q:], ta, tb, tc, td)
-        _add_four(out[2][q:], ua, ub, uc, ud)
-        _add_four(out[3][q:], va, vb, vc, vd)
-    for lane in range(4):
-        dot_rows(out[lane][whole:], table, rows[whole:], start, four[lane])
-
-
-@routine
-def _add_four(out: np.ndarray, a: float, b: float, c: float, d: float) -> None:
-    out[0] += a
-    out[1] += b
-    out[2] += c
-    out[3] += d

@@ -1,0 +1,155 @@
+"""One fold of a cross-validation: its path, and that path's score on the held-out rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from survsel.errors import InputError
+from survsel.glm.compiled import (
+    EVALUATE,
+    FLOAT_ROWS,
+    FLOATS,
+    INT_ROWS,
+    INTS,
+    entry_point,
+    kernel,
+    pointer,
+)
+from survsel.glm.fit import Fit
+from survsel.glm.matrix import aligned, matrix_type, padded
+from survsel.glm.measures import Measure
+from survsel.glm.problem import Problem
+from survsel.glm.products import Matrix, combine
+from survsel.glm.reductions import Compression
+from survsel.glm.references import refer
+from survsel.glm.result import interpolate
+from survsel.glm.vectors import MOST
+
+GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)
+#: Predictions that are scored at a time.
+_PIECE = 2**16
+
+
+class Fold:
+    """One fold's path, and its scores so far, by gamma and λ."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        compression: Compression | None,
+        scorer: Measure,
+        factors: Callable[[np.ndarray], Any] | None,
+        repeat: int,
+        held_out: np.ndarray,
+    ) -> None:
+        self._problem, self._compression, self._scorer = problem, compression, scorer
+        self._factors, self.repeat, self.held_out = factors, repeat, held_out
+        self.weight = problem.family.weights[held_out].sum()
+        self._fit: Fit | None = None
+        self.scores = np.empty((2, len(GAMMAS) if problem.relax else 1, 0))
+
+    def extend(self, lambdas: np.ndarray, last: bool) -> None:
+        """Score the λs that are new. A fit is only kept, with its memory, while more may come."""
+        done = self.scores.shape[2]
+        if done == len(lambdas):
+            return
+        fit = self._fit or self._start()
+        self._fit = None if last else fit
+        fit.advance(lambdas[-1], last)
+        solved, new = fit.solutions(), slice(done, len(lambdas))
+        on_the_grid = self._problem.lambdas is not None and len(solved.lambdas) >= len(lambdas)
+        scores = np.empty((2, self.scores.shape[1], len(lambdas)))
+        scores[:, :, :done] = self.scores
+        for g, gamma in enumerate(GAMMAS[: scores.shape[1]]):
+            beta = gamma * solved.beta[0] + (1 - gamma) * solved.beta[1] if g else solved.beta[0]
+            beta = beta[new] if on_the_grid else interpolate(solved.lambdas, beta, lambdas[new])
+            if self._scorer.all_rows:
+                known = solved.loss[0][new] if on_the_grid and gamma == 1 else None
+                mean = self._added_deviance(fit, solved.columns, beta, known) / self.weight
+                scores[:, g, new] = mean, mean**2
+            else:
+                self._score_rows(fit, solved.columns, beta, scores[:, g, new])
+        self.scores = scores
+
+    def _score_rows(self, fit: Fit, columns: np.ndarray, beta: np.ndarray, out: np.ndarray) -> None:
+        problem, rows = self._problem, self.held_out
+        intercept, used, coef = fit.coordinates.restore(problem, columns, beta)
+        X = problem.X
+        if isinstance(X, np.ndarray):
+            X = X.take(rows, 0).take(used, 1) if X.flags.c_contiguous else X[rows[:, None], used]
+            X = X.astype(np.float64, copy=False)
+        else:
+            X = X[:, used][rows]
+        step = max(MOST, len(used) // 16, _PIECE // len(rows))
+        for some in (slice(start, start + step) for start in range(0, len(coef), step)):
+            eta = coef[some] @ X.T
+            eta += intercept[some, None]
+            if problem.has_offset:
+                eta += problem.offset[rows]
+            out[:, some] = self._scorer.score(rows, eta)
+
+    def _added_deviance(
+        self, fit: Fit, columns: np.ndarray, beta: np.ndarray, training_loss: np.ndarray | None
+    ) -> np.ndarray:
+        """What the held-out rows add to the deviance (Verweij and van Houwelingen 1993)."""
+        z, whole, training = fit.coordinates.z, self._problem.family, fit.family
+        losses = np.empty((len(beta), 2 if training_loss is None else 1))
+        entry_point(_losses, _losses_signature, z.dense.dtype)(
+            z, columns, np.ascontiguousarray(beta), fit.coordinates.offset,
+            pointer(whole.value or whole.evaluate, EVALUATE),
+            whole.real, whole.index, training.real, training.index, whole.new_state(),
+            np.empty((MOST, len(z.scale))), np.arange(MOST), aligned(MOST + 1, padded(len(whole.y))),
+            losses,
+        )  # fmt: skip
+        training_loss = losses[:, 1] if training_loss is None else training_loss
+        return 2 * (whole.total_weight * losses[:, 0] - training.total_weight * training_loss)
+
+    def _start(self) -> Fit:
+        problem = self._problem
+        weights = problem.family.weights.copy()
+        weights[self.held_out] = 0.0
+        try:
+            if self._factors:
+                problem = problem.with_factors(self._factors(weights > 0))
+            return Fit(problem, problem.family.weighted(weights), self._compression)
+        except InputError as error:
+            error.args = (f"One fold's training rows cannot be fitted. {error}",)
+            raise
+
+
+def _losses_signature(dtype: np.dtype) -> tuple[Any, ...]:
+    f, ff, ii = FLOATS, FLOAT_ROWS, INT_ROWS
+    return matrix_type(dtype), INTS, ff, f, EVALUATE, ff, ii, ff, ii, ff, ff, INTS, ff, ff
+
+
+@kernel
+def _losses(
+    matrix: Matrix,
+    columns: np.ndarray,
+    beta: np.ndarray,
+    offset: np.ndarray,
+    value: Callable[..., float],
+    real: np.ndarray,
+    index: np.ndarray,
+    training_real: np.ndarray,
+    training_index: np.ndarray,
+    state: np.ndarray,
+    spread: np.ndarray,
+    count: np.ndarray,
+    etas: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """For each row of `beta`, the loss of all rows and, if `out` has room, of the training rows."""
+    z, n = refer(matrix), offset.size
+    for first in range(0, beta.shape[0], MOST):
+        lanes = count[: beta.shape[0] - first]
+        for lane in lanes:
+            for q in range(columns.size):
+                spread[lane, columns[q]] = beta[first + lane, q]
+        combine(z, columns, spread, lanes, offset, etas)
+        for lane in lanes:
+            eta, unused, losses = etas[lane][:n], etas[MOST][:n], out[first + lane]
+            losses[0] = value(real, index, eta, unused, state)
+            if losses.size > 1:
+                losses[1] = value(training_real, training_index, eta, unused, state)
