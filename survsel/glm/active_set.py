@@ -15,15 +15,17 @@ from survsel.glm.quadratic import (
     BASE,
     FACTORED,
     HELD,
+    HIGH,
+    LASSO,
+    LOW,
     POINT,
     SCRATCH,
-    SIGN,
     SLOPE,
     START_SLOPE,
     STEP,
     Model,
 )
-from survsel.glm.vectors import dot
+from survsel.glm.vectors import dot_rows, padded
 
 _MAX_ROUNDS = 50
 
@@ -39,45 +41,77 @@ def minimise_exactly(
     floor: float,
 ) -> None:
     """Move `beta`, where the loss has `gradient`, to the minimum of the model."""
-    held = model.tally[HELD]
-    v = model.vectors
-    base, x, start_slope, slope, sign = v[BASE], v[POINT], v[START_SLOPE], v[SLOPE], v[SIGN]
-    for s in range(held):
-        j = model.held[s]
+    held, v = model.held[: model.tally[HELD]], model.vectors
+    base, x, start_slope, slope = v[BASE], v[POINT], v[START_SLOPE], v[SLOPE]
+    for s in range(held.size):
+        j = np.uint64(held[s])
         base[s] = x[s] = beta[j]
         start_slope[s] = slope[s] = gradient[j] + lam * penalty.l2[j] * beta[j]
-        sign[s] = 1.0 if beta[j] > 0 else -1.0
+        _take_side(penalty, v, np.uint64(s), j, lam, beta[j] > 0)
     for place in range(model.tally[ACTIVE] - 1, -1, -1):
-        s = model.active[place]
-        if not is_free(penalty, model.held[s], x[s]):
+        s = np.uint64(model.active[place])
+        if not v[LOW, s] < x[s] < v[HIGH, s]:
             _drop(model, place)
 
+    idle = _list_idle(model)
     for attempt in range(_MAX_ROUNDS):
-        factored = active = model.tally[ACTIVE]
-        for s in range(held):
-            if model.place[s] >= 0:
-                continue
-            j = model.held[s]
-            gap = violation(x[s], slope[s], lam * penalty.l1[j], penalty.lower[j], penalty.upper[j])
-            if is_free(penalty, j, x[s]) or gap > 0.25 * tol * max(lam * penalty.reach[j], floor):
-                sign[s] = 1.0 if (x[s] if x[s] != 0 else -slope[s]) > 0 else -1.0
-                model.active[active], model.place[s] = s, active
-                active += 1
-        if attempt and active == factored:
+        factored = model.tally[ACTIVE]
+        # Many columns want in only until those that are in have moved.
+        _admit(penalty, model, idle, lam, 0.25 * tol if attempt else np.inf, floor)
+        if attempt and model.tally[ACTIVE] == factored:
             break
-        model.tally[ACTIVE] = active
         _update_factor(penalty, model, factored, lam)
-        while not _step(penalty, model, lam):
+        while not _step(model):
             pass
-        moved = v[STEP][:held]
-        for s in range(held):
-            moved[s] = x[s] - base[s]
-        for s in range(held):
-            if model.place[s] < 0:
-                ridge = model.ridge[0] * penalty.l2[model.held[s]] * moved[s]
-                slope[s] = start_slope[s] + ridge + dot(moved, model.hessian[s])
-    for s in range(held):
-        beta[model.held[s]] = x[s]
+        idle = _list_idle(model)
+        _update_slopes(penalty, model, idle)
+    for s in range(held.size):
+        beta[np.uint64(held[s])] = x[s]
+
+
+@formula
+def _take_side(penalty: Penalty, v: np.ndarray, s: int, j: int, lam: float, up: bool) -> None:
+    """Keep slot s to one side of 0, where the penalty is smooth."""
+    l1 = lam * penalty.l1[j]
+    lower, upper = penalty.lower[j], penalty.upper[j]
+    v[LASSO, s] = l1 if up else -l1
+    v[LOW, s], v[HIGH, s] = 0.0 if up & (l1 > 0) else lower, 0.0 if ~up & (l1 > 0) else upper
+
+
+@routine
+def _list_idle(model: Model) -> int:
+    idle = 0
+    for s in range(model.tally[HELD]):
+        model.idle[np.uint64(idle)] = s
+        idle += model.place[s] < 0
+    return idle
+
+
+@routine
+def _admit(penalty: Penalty, model: Model, idle: int, lam: float, tol: float, floor: float) -> None:
+    """Make active the idle slots that are off 0, or whose violation is above `tol`."""
+    x, slope = model.vectors[POINT], model.vectors[SLOPE]
+    for q in range(idle):
+        s, active = np.uint64(model.idle[q]), model.tally[ACTIVE]
+        j = np.uint64(model.held[s])
+        gap = violation(x[s], slope[s], lam * penalty.l1[j], penalty.lower[j], penalty.upper[j])
+        if is_free(penalty, j, x[s]) or gap > tol * max(lam * penalty.reach[j], floor):
+            _take_side(penalty, model.vectors, s, j, lam, (x[s] if x[s] != 0 else -slope[s]) > 0)
+            model.active[active], model.place[s], model.tally[ACTIVE] = s, active, active + 1
+
+
+@routine
+def _update_slopes(penalty: Penalty, model: Model, idle: int) -> None:
+    """Of the idle slots. `_step` knows those of the active ones."""
+    v, held = model.vectors, model.tally[HELD]
+    x, base, moved, changes, stop = v[POINT], v[BASE], v[STEP], v[SCRATCH], padded(held)
+    for s in range(stop):
+        moved[s], changes[s] = x[s] - base[s] if s < held else 0.0, 0.0
+    dot_rows(changes, model.hessian, model.idle[:idle], v, model.numbers[STEP : STEP + 1], 0, stop)
+    for q in range(idle):
+        s = np.uint64(model.idle[q])
+        ridge = model.ridge[0] * penalty.l2[np.uint64(model.held[s])] * moved[s]
+        v[SLOPE, s] = v[START_SLOPE, s] + changes[q] + ridge
 
 
 @routine
@@ -95,42 +129,33 @@ def _update_factor(penalty: Penalty, model: Model, factored: int, lam: float) ->
 
 
 @routine
-def _step(penalty: Penalty, model: Model, lam: float) -> bool:
+def _step(model: Model) -> bool:
     """Go as far towards the active set's minimum as signs and limits allow. True on arrival."""
-    v = model.vectors
-    x, slope, sign, pull, active = v[POINT], v[SLOPE], v[SIGN], v[STEP], model.tally[ACTIVE]
-    for a in range(active):
-        s = model.active[a]
-        pull[a] = -slope[s] - lam * penalty.l1[model.held[s]] * sign[s]
-    cholesky.solve(model.factor, pull[:active], model.numbers, model.scratch)
+    v, active = model.vectors, model.active[: model.tally[ACTIVE]]
+    x, slope, lasso, low, high, pull = v[POINT], v[SLOPE], v[LASSO], v[LOW], v[HIGH], v[STEP]
+    for a in range(active.size):
+        s = np.uint64(active[a])
+        pull[a] = -slope[s] - lasso[s]
+    cholesky.solve(model.factor, pull[: active.size], model.numbers, model.scratch)
 
-    step, room = model.scratch[0][:active], v[SCRATCH]
+    step, room = model.scratch[0], v[SCRATCH]
     length = 1.0
-    for a in range(step.size):
-        s = model.active[a]
-        gap = _edge(penalty, model.held[s], sign[s], step[a], lam) - x[s]
-        room[a] = gap / step[a] if abs(gap) < abs(step[a]) else 2.0
-        length = min(length, room[a])
-    for a in range(step.size):
-        s = model.active[a]
-        j = model.held[s]
-        slope[s] = (length - 1) * pull[a] - lam * penalty.l1[j] * sign[s]
+    for a in range(active.size):
+        s = np.uint64(active[a])
+        room[a] = 2.0
+        if (x[s] + step[a] < low[s]) | (x[s] + step[a] > high[s]):
+            room[a] = min(((high[s] if step[a] > 0 else low[s]) - x[s]) / step[a], 1.0)
+            length = min(length, room[a])
+    for a in range(active.size):
+        s = np.uint64(active[a])
+        slope[s] = (length - 1) * pull[a] - lasso[s]
+        x[s] += length * step[a]
         if room[a] <= length:
-            x[s], sign[s] = _edge(penalty, j, sign[s], step[a], lam), 0.0
-        else:
-            x[s] += length * step[a]
-    for a in range(step.size - 1, -1, -1):
-        if sign[model.active[a]] == 0:
+            x[s] = high[s] if step[a] > 0 else low[s]
+    for a in range(active.size - 1, -1, -1):
+        if room[np.uint64(a)] <= length:
             _drop(model, a)
-    return model.tally[ACTIVE] == step.size
-
-
-@formula
-def _edge(penalty: Penalty, j: int, sign: float, direction: float, lam: float) -> float:
-    """The first kink or limit that coefficient j meets in this direction."""
-    if sign * direction < 0 and lam * penalty.l1[j] > 0:
-        return 0.0
-    return penalty.upper[j] if direction > 0 else penalty.lower[j]
+    return model.tally[ACTIVE] == active.size
 
 
 @routine

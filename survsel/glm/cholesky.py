@@ -1,14 +1,14 @@
 """The inverse S of a lower Cholesky factor (S'S = M⁻¹), which follows columns in and out.
 
-With the inverse, a solve is two products that share one reading of S, and no value waits for the one
-before it. S is the leading k × k block of a larger table, whose rows are 0 for a `PANEL` and more
-past the diagonal. `count` is 0, 1, 2, …; `scratch` has `SCRATCH_ROWS` rows.
+With the inverse, a solve is two products that share one reading of S, and no value waits for the
+one before it. S is the leading k × k block of a larger table, whose rows are 0 for a `PANEL` and
+more past the diagonal. `count` is 0, 1, 2, …; `scratch` has `SCRATCH_ROWS` rows.
 """
 
 import numpy as np
 
-from survsel.glm.compiled import formula, routine
-from survsel.glm.vectors import MOST, add_rows, breadth, dot_rows, fill, room
+from survsel.glm.compiled import routine
+from survsel.glm.vectors import MOST, add_rows, breadth, dot_rows, fill, padded, room
 
 PANEL = 8
 # Rows of `scratch`, after one for each vector.
@@ -22,7 +22,7 @@ def width(k: int) -> int:
 
     An odd number of cache lines keeps a column's entries in different cache sets.
     """
-    return max((k + 7 & -8) + PANEL, MOST * PANEL) | 8
+    return max(padded(k) + PANEL, MOST * PANEL) | 8
 
 
 @routine
@@ -31,7 +31,7 @@ def extend(s: np.ndarray, done: int, k: int, count: np.ndarray, scratch: np.ndar
     squares = scratch[_SQUARES]
     for top in range(done, k, MOST):
         new = count[top : min(top + MOST, k)]
-        end = _padded(top + new.size)
+        end = padded(top + new.size)
         for lane, i in enumerate(new):
             fill(s[i][i + 1 : end + PANEL], 0.0)
             fill(scratch[lane][:end], 0.0)
@@ -54,7 +54,7 @@ def solve(s: np.ndarray, v: np.ndarray, count: np.ndarray, scratch: np.ndarray) 
     first = 0
     while first < k and v[first] == 0:  # As it is for all but the columns that have just entered.
         first += 1
-    for c in range(_padded(k)):
+    for c in range(padded(k)):
         scratch[0, c], right[c] = 0.0, v[c] if c < k else 0.0
     _apply(s, count[first:k], scratch, count[1:2], scratch, count[:1])
 
@@ -63,7 +63,7 @@ def solve(s: np.ndarray, v: np.ndarray, count: np.ndarray, scratch: np.ndarray) 
 def remove(s: np.ndarray, k: int, place: int, scratch: np.ndarray) -> None:
     """Delete row and column `place` of M, by rotating that column of S into one row, which goes."""
     carried, squares = scratch[0], s[place, place] ** 2
-    fill(carried[place : _padded(k)], 0.0)
+    fill(carried[place : padded(k)], 0.0)
     for c in range(place):
         carried[c] = s[place, c]
     for i in range(place + 1, k):
@@ -72,7 +72,7 @@ def remove(s: np.ndarray, k: int, place: int, scratch: np.ndarray) -> None:
         squares += below[place] ** 2
         inverse = 1 / np.sqrt(squares)
         cos, sin = before * inverse, below[place] * inverse
-        for c in range(_padded(i)):
+        for c in range(padded(i)):
             here, following = below[c], below[c + 1]
             value = here if c < place else following
             above[c], carried[c] = cos * value - sin * carried[c], cos * carried[c] + sin * value
@@ -91,7 +91,7 @@ def _apply(
     sums, squares, stride = scratch[_SUMS], scratch[_SQUARES], breadth(which.size)
     q = 0
     while q < rows.size:
-        stop = _padded(rows[q] + 1)
+        stop = padded(rows[q] + 1)
         panel = rows[q : q + stop - rows[q]]
         fill(sums[: room(panel.size, which.size)], 0.0)
         dot_rows(sums, s, panel, vectors, which, 0, stop)
@@ -102,8 +102,3 @@ def _apply(
                 found += sums[np.uint64(r * stride + lane)] ** 2
             squares[into[lane]] += found
         q += panel.size
-
-
-@formula
-def _padded(k: int) -> int:
-    return k + 7 & -8

@@ -1,4 +1,4 @@
-"""How kernels are compiled, and the signatures through which the solver calls a family."""
+"""How kernels are compiled and called."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from typing import Any
 from numba import njit, types
 from numba.core import event
 
-from survsel.glm.cache import KernelCache, KernelCompiler
+from survsel.glm.cache import KernelCache, KernelCompiler, RoutineCompiler
 
 # Sums may be reordered, so that they vectorise, but a NaN stays a NaN and fails every test.
 # Kernels never allocate, so they skip reference counting (`_nrt`), which dominates on small data.
@@ -17,8 +17,9 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "nogil": True,
     "_nrt": False,
+    "no_cfunc_wrapper": True,
 }
-_INNER = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INNER = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": RoutineCompiler}
 
 #: For functions that only other kernels call. Calling one from Python crashes.
 routine: Any = njit(**_INNER)
@@ -29,11 +30,6 @@ FLOATS = types.float64[::1]
 FLOAT_ROWS = types.float64[:, ::1]
 INTS = types.int64[::1]
 INT_ROWS = types.int64[:, ::1]
-
-#: evaluate(real, index, eta, gradient, state) -> loss
-EVALUATE = types.FunctionType(types.float64(FLOAT_ROWS, INT_ROWS, FLOATS, FLOATS, FLOAT_ROWS))
-#: curve(real, index, state, v): v becomes the loss's Hessian in eta, at `state`, times v
-CURVE = types.FunctionType(types.void(FLOAT_ROWS, INT_ROWS, FLOAT_ROWS, FLOATS))
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -52,16 +48,9 @@ def record(cls: type, *fields: Any) -> Any:
 def entry_point(function: Any, signature: Callable[..., Any], *variant: Any) -> Callable[..., Any]:
     """Compile, or load, a kernel on first use. The result does not check its arguments' types.
 
-    Only an explicit signature lets Numba cache a kernel that takes functions as arguments.
+    Numba's own check of a named tuple runs in Python, and takes longer than a small fit.
     """
     return function.compile(signature(*variant))
-
-
-@cache
-def pointer(function: Any, kind: Any) -> Any:
-    """A kernel as an argument to another. Passed bare, its address is looked up on every call."""
-    function.compile(kind.signature.args)  # Under the key by which its callers cached it.
-    return types.CompileResultWAP(function.get_compile_result(kind.signature))
 
 
 @contextmanager

@@ -13,9 +13,9 @@ from survsel.glm.quadratic import (
     BASE,
     BOUND,
     HELD,
+    LASSO,
     POINT,
     SCRATCH,
-    SIGN,
     SLOPE,
     START_SLOPE,
     STEP,
@@ -46,7 +46,7 @@ def minimise_by_descent(
 ) -> None:
     """Move `beta`, where the loss has `gradient`, towards the minimum of the model."""
     held, v, history = model.tally[HELD], model.vectors, model.history[1]
-    x, before, proposal = v[POINT][:held], v[BASE][:held], v[SIGN][:held]
+    x, before, proposal = v[POINT][:held], v[BASE][:held], v[LASSO][:held]
     for s in range(held):
         x[s], v[SLOPE, s] = beta[model.held[s]], gradient[model.held[s]]
     if model.hessian.size == 0:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from survsel.glm.compiled import formula
 
@@ -13,8 +14,18 @@ _LN2_LOW = 1.9082149292705877e-10
 _ROUND = 1.5 * 2.0**52
 _ROUND_BITS = int(np.float64(_ROUND).view(np.int64))
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
-_ATANH_SERIES = tuple(1 / k for k in range(21, 0, -2))
+
+
+def _economised(series: list[float], low: float, high: float, terms: int) -> tuple[float, ...]:
+    """A shorter polynomial that is as good on this range, highest power first."""
+    short = Polynomial(series).convert([low, high], Chebyshev).truncate(terms)
+    return tuple(short.convert(kind=Polynomial).coef[::-1].tolist())
+
+
+# The leading terms stay exact: of e^r, and of atanh(s) / s as a series in s².
+_EXP_TAIL = [1 / math.factorial(k) for k in range(2, 15)]
+_EXP_SERIES = (*_economised(_EXP_TAIL, -0.3466, 0.3466, 10), 1.0, 1.0)
+_ATANH_SERIES = (*_economised([1 / k for k in range(3, 25, 2)], 0.0, 0.0295, 7), 1.0)
 
 
 @formula
@@ -24,8 +35,8 @@ def exp(x: float) -> float:
     rounded = clamped * (1 / math.log(2)) + _ROUND
     k = rounded - _ROUND
     r = (clamped - k * _LN2_HIGH) - k * _LN2_LOW
-    series = 0.0
-    for term in _EXP_SERIES:
+    series = _EXP_SERIES[0]
+    for term in _EXP_SERIES[1:]:
         series = series * r + term
     power = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
     return 0.0 if x < -708.0 else series * power
@@ -38,7 +49,7 @@ def log(x: float) -> float:
     k = (bits - _ROOT_HALF_BITS) >> 52
     m = np.int64(bits - (k << 52)).view(np.float64)
     s = (m - 1.0) / (m + 1.0)
-    series = 0.0
-    for term in _ATANH_SERIES:
+    series = _ATANH_SERIES[0]
+    for term in _ATANH_SERIES[1:]:
         series = series * (s * s) + term
     return (np.int64(k + _ROUND_BITS).view(np.float64) - _ROUND) * math.log(2) + 2.0 * s * series

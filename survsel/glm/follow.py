@@ -1,23 +1,24 @@
 """Follow the path: screen, solve a block of λs on the working set, certify them on all columns."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from survsel.glm.compiled import kernel, routine
+from survsel.glm.loss import Loss
 from survsel.glm.newton import SOLVED, Rules, converge
-from survsel.glm.penalty import Penalty, norm, worst_violation
+from survsel.glm.penalty import Penalty, norm, stay_out, worst_violation
 from survsel.glm.products import Matrix, correlate
-from survsel.glm.quadratic import Model, Outcome
+from survsel.glm.quadratic import Model
 from survsel.glm.references import refer
 from survsel.glm.trail import BLOCK, FORCED, REST, RING, WORK, Trail, keep, screen
 from survsel.glm.vectors import fill
 
 #: A path has met its stopping rule, or needs a wider `Trail.kept`. `newton.py` has other statuses.
 ENDED, CROWDED = 3, 4
-# Working columns past this many values come from main memory, so points share each product.
-_CACHE = 700_000
+# Points that advance in step share each product, but take more steps. That pays once the working
+# columns, times their bytes, pass this.
+_BANDWIDTH = 2e8
 
 
 class Stop(NamedTuple):
@@ -34,9 +35,7 @@ class Stop(NamedTuple):
 @kernel
 def follow(
     z: Matrix,
-    outcome: Outcome,
-    evaluate: Callable[..., float],
-    curve: Callable[..., None],
+    loss: Loss,
     penalty: Penalty,
     model: Model,
     trail: Trail,
@@ -46,26 +45,8 @@ def follow(
     end: int,
 ) -> tuple[int, int]:
     """Solve and certify points first..end - 1. Returns the first unsolved point, and a status."""
-    return _follow(
-        refer(z), refer(outcome), evaluate, curve, refer(penalty), refer(model), refer(trail),
-        rules, stop, first, end,
-    )  # fmt: skip
-
-
-@routine
-def _follow(
-    z: Matrix,
-    outcome: Outcome,
-    evaluate: Callable[..., float],
-    curve: Callable[..., None],
-    penalty: Penalty,
-    model: Model,
-    trail: Trail,
-    rules: Rules,
-    stop: Stop,
-    first: int,
-    end: int,
-) -> tuple[int, int]:
+    z, loss, penalty = refer(z), refer(loss), refer(penalty)
+    model, trail = refer(model), refer(trail)
     patients, columns = trail.residual.shape[1], trail.beta.shape[1]
     while first < end:
         last = min(first + BLOCK, end)
@@ -74,15 +55,13 @@ def _follow(
             last -= 1
         working = screen(penalty, model, trail, first, last - 1)
         work, rest = trail.lists[WORK][:working], trail.lists[REST][: columns - working]
-        in_step = z.dense.size > 0 and working * patients > _CACHE and patients > 20 * working
-        stride = trail.anchor.shape[0] if in_step else 1
+        bound = working**2 * patients * z.dense.itemsize > _BANDWIDTH and patients > 20 * working
+        stride = trail.anchor.shape[0] if bound and z.dense.size else 1
         for k in range(max(first, 1), last):
             fill(trail.beta[k % RING], 0.0)
         for k in range(first, last, stride):
             upto = min(k + stride, last)
-            status = converge(
-                z, outcome, evaluate, curve, penalty, model, trail, rules, work, k, upto
-            )
+            status = converge(z, loss, penalty, model, trail, rules, work, k, upto)
             if status != SOLVED:
                 return first, status
             if _has_ended(trail, stop, upto - 1):
@@ -92,7 +71,9 @@ def _follow(
         correlate(z, rest, trail.residual, model.numbers[first:last], trail.gradient, rest)
         for k in range(first, last):
             beta, gradient, lam = trail.beta[k % RING], trail.gradient[k % RING], trail.lambdas[k]
-            gap, certified = worst_violation(penalty, rest, beta, gradient, lam, rules.floor)
+            gap = certified = 0.0
+            if rules.grouped or not stay_out(penalty, rest, gradient, lam):
+                gap, certified = worst_violation(penalty, rest, beta, gradient, lam, rules.floor)
             if not gap <= rules.tol:
                 _force(penalty, trail, rest, k, last)
                 break

@@ -6,25 +6,17 @@ from typing import Any
 import numpy as np
 
 from survsel.errors import InputError
-from survsel.glm.compiled import (
-    EVALUATE,
-    FLOAT_ROWS,
-    FLOATS,
-    INT_ROWS,
-    INTS,
-    entry_point,
-    kernel,
-    pointer,
-)
+from survsel.glm.compiled import FLOAT_ROWS, INTS, entry_point, kernel
 from survsel.glm.fit import Fit
-from survsel.glm.matrix import aligned, matrix_type, padded
+from survsel.glm.loss import LOSS, Loss, value
+from survsel.glm.matrix import aligned, matrix_type
 from survsel.glm.measures import Measure
 from survsel.glm.problem import Problem
 from survsel.glm.products import Matrix, combine
 from survsel.glm.reductions import Compression
 from survsel.glm.references import refer
 from survsel.glm.result import interpolate
-from survsel.glm.vectors import MOST
+from survsel.glm.vectors import MOST, padded
 
 GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)
 #: Predictions that are scored at a time.
@@ -95,12 +87,13 @@ class Fold:
         """What the held-out rows add to the deviance (Verweij and van Houwelingen 1993)."""
         z, whole, training = fit.coordinates.z, self._problem.family, fit.family
         losses = np.empty((len(beta), 2 if training_loss is None else 1))
+        all_rows, etas = (
+            whole.compiled(fit.coordinates.offset),
+            aligned(MOST + 1, padded(len(whole.y))),
+        )
         entry_point(_losses, _losses_signature, z.dense.dtype)(
-            z, columns, np.ascontiguousarray(beta), fit.coordinates.offset,
-            pointer(whole.value or whole.evaluate, EVALUATE),
-            whole.real, whole.index, training.real, training.index, whole.new_state(),
-            np.empty((MOST, len(z.scale))), np.arange(MOST), aligned(MOST + 1, padded(len(whole.y))),
-            losses,
+            z, all_rows, training.compiled(state=all_rows.state), columns, np.ascontiguousarray(beta),
+            np.empty((MOST, len(z.scale))), np.arange(MOST), etas, losses,
         )  # fmt: skip
         training_loss = losses[:, 1] if training_loss is None else training_loss
         return 2 * (whole.total_weight * losses[:, 0] - training.total_weight * training_loss)
@@ -119,37 +112,31 @@ class Fold:
 
 
 def _losses_signature(dtype: np.dtype) -> tuple[Any, ...]:
-    f, ff, ii = FLOATS, FLOAT_ROWS, INT_ROWS
-    return matrix_type(dtype), INTS, ff, f, EVALUATE, ff, ii, ff, ii, ff, ff, INTS, ff, ff
+    table = FLOAT_ROWS
+    return matrix_type(dtype), LOSS, LOSS, INTS, table, table, INTS, table, table
 
 
 @kernel
 def _losses(
-    matrix: Matrix,
+    z: Matrix,
+    whole: Loss,
+    training: Loss,
     columns: np.ndarray,
     beta: np.ndarray,
-    offset: np.ndarray,
-    value: Callable[..., float],
-    real: np.ndarray,
-    index: np.ndarray,
-    training_real: np.ndarray,
-    training_index: np.ndarray,
-    state: np.ndarray,
     spread: np.ndarray,
     count: np.ndarray,
     etas: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """For each row of `beta`, the loss of all rows and, if `out` has room, of the training rows."""
-    z, n = refer(matrix), offset.size
+    z = refer(z)
     for first in range(0, beta.shape[0], MOST):
         lanes = count[: beta.shape[0] - first]
         for lane in lanes:
             for q in range(columns.size):
                 spread[lane, columns[q]] = beta[first + lane, q]
-        combine(z, columns, spread, lanes, offset, etas)
+        combine(z, columns, spread, lanes, whole.offset, etas)
         for lane in lanes:
-            eta, unused, losses = etas[lane][:n], etas[MOST][:n], out[first + lane]
-            losses[0] = value(real, index, eta, unused, state)
-            if losses.size > 1:
-                losses[1] = value(training_real, training_index, eta, unused, state)
+            out[first + lane, 0] = value(whole, etas[lane], etas[MOST])
+            if out.shape[1] > 1:
+                out[first + lane, 1] = value(training, etas[lane], etas[MOST])

@@ -9,6 +9,7 @@ from numba import from_dtype, types
 from survsel.glm.compiled import FLOATS, INTS, entry_point, kernel, record
 from survsel.glm.products import Matrix, raw_moments
 from survsel.glm.references import refer
+from survsel.glm.vectors import padded
 
 _NOT_SPARSE = np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64)
 
@@ -17,11 +18,6 @@ def matrix_type(dtype: np.dtype) -> Any:
     """The Numba type of a `Matrix` whose dense values have this type."""
     dense = from_dtype(dtype)[:, ::1]
     return record(Matrix, dense, FLOATS, types.uint32[::1], INTS, FLOATS, FLOATS, FLOATS, INTS)
-
-
-def padded(n: int) -> int:
-    """The length of a vector of n patients: whole cache lines."""
-    return -(-n // 8) * 8
 
 
 def aligned(rows: int, width: int, dtype: Any = np.float64) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Proximal Newton: take one or more path points from a guess to optimality on the working set."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,10 @@ from survsel.glm import anderson
 from survsel.glm.active_set import minimise_exactly
 from survsel.glm.compiled import routine
 from survsel.glm.descent import minimise_by_descent
+from survsel.glm.loss import Loss, evaluate
 from survsel.glm.penalty import Penalty, crosses, is_free, penalty_value, worst_violation
 from survsel.glm.products import Matrix, combine, correlate
-from survsel.glm.quadratic import ACTIVE, FACTORED, HELD, STEP, Model, Outcome, hold, release
+from survsel.glm.quadratic import ACTIVE, FACTORED, HELD, STEP, Model, hold, release
 from survsel.glm.trail import BLOCK, NONZERO, RING, Trail, extrapolate, keep_signs
 from survsel.glm.vectors import fill
 
@@ -36,9 +36,7 @@ class Rules(NamedTuple):
 @routine
 def converge(
     z: Matrix,
-    outcome: Outcome,
-    evaluate: Callable[..., float],
-    curve: Callable[..., None],
+    loss: Loss,
     penalty: Penalty,
     model: Model,
     trail: Trail,
@@ -51,16 +49,16 @@ def converge(
     known = max(first - 1, 0)
     exact = model.hessian.size > 0 and not rules.grouped
     pending = trail.pending[: stop - first]
+    size = penalty_value(penalty, work, trail.beta[known % RING])
     for k in range(first, stop):
         pending[k - first] = k
-        _set_anchor(penalty, trail, work, k - first, k, known, np.inf)
-        if k == 0:
-            trail.progress[0, _OBJECTIVE] = np.inf
-        else:
+        objective = trail.loss[known] + trail.lambdas[k] * size if k else np.inf
+        _set_anchor(trail, work, k - first, known, objective, np.inf)
+        if k:
             extrapolate(trail, work, known, k)
             keep_signs(penalty, model, trail, work, known, k)
     # A factor's ridge term lags too, unless the factor is cheap beside a pass over the data.
-    cheap = model.tally[ACTIVE] ** 2 < 20 * outcome.offset.size
+    cheap = model.tally[ACTIVE] ** 2 < 20 * loss.offset.size
     if rules.ridged and (cheap or trail.lambdas[first] < 0.7 * model.ridge[0]):
         model.tally[FACTORED] = 0
 
@@ -68,7 +66,7 @@ def converge(
     for iteration in range(rules.max_iterations):
         # Round 0 corrects the guesses by the model alone.
         if iteration:
-            _evaluate(z, outcome, evaluate, model, trail, work, pending)
+            _evaluate(z, loss, model, trail, work, pending)
         floor = rules.floor * (1.0 if iteration > _PATIENCE or trail.lambdas[first] == 0 else 0.01)
         left = 0
         may_refresh = True
@@ -88,7 +86,7 @@ def converge(
                 objective = trail.loss[k] + lam * penalty_value(penalty, work, beta)
                 if objective <= progress[_OBJECTIVE] * (1 + 1e-10) + rules.slack and gap < np.inf:
                     refresh |= may_refresh and _is_stale(model, trail, rules, gap, progress)
-                    _set_anchor(penalty, trail, work, k - first, k, k, gap)
+                    _set_anchor(trail, work, k - first, k, objective, gap)
                 elif progress[_DOWNHILL]:
                     for j in work:
                         beta[j] = anchor[j] + 0.3 * (beta[j] - anchor[j])
@@ -101,16 +99,16 @@ def converge(
                     model.tally[FACTORED] = 0
                 progress[_DOWNHILL] = True
 
-            if refresh or not hold(z, outcome, curve, penalty, model, work, beta, gradient, lam):
+            if refresh or not hold(z, loss, penalty, model, work, beta, gradient, lam):
                 # A guess may be wild, and the curvature there with it.
-                _refresh(z, outcome, evaluate, model, trail, work, k if iteration else known)
+                _refresh(z, loss, model, trail, work, k if iteration else known)
                 may_refresh, remembered = False, 0
-                if not hold(z, outcome, curve, penalty, model, work, beta, gradient, lam):
+                if not hold(z, loss, penalty, model, work, beta, gradient, lam):
                     return FULL
             if exact:
                 minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, floor)
             else:
-                curvature = outcome.lagged[0][: outcome.offset.size]
+                curvature = loss.lagged[0][: loss.offset.size]
                 minimise_by_descent(
                     z, curvature, penalty, model, beta, gradient, lam, rules.tol, floor
                 )
@@ -130,26 +128,24 @@ def converge(
 
 @routine
 def _set_anchor(
-    penalty: Penalty, trail: Trail, work: np.ndarray, lane: int, k: int, source: int, gap: float
+    trail: Trail, work: np.ndarray, lane: int, source: int, objective: float, gap: float
 ) -> None:
-    """Make point `source` the place that point k falls back to."""
+    """Make point `source` the place that the point in this lane falls back to."""
     beta, gradient = trail.beta[source % RING], trail.gradient[source % RING]
     kept, kept_gradient = trail.anchor[lane, 0], trail.anchor[lane, 1]
     for q in range(work.size):
         j = np.uint64(work[q])
         kept[j], kept_gradient[j] = beta[j], gradient[j]
     progress = trail.progress[lane]
-    progress[_OBJECTIVE] = trail.loss[source] + trail.lambdas[k] * penalty_value(
-        penalty, work, beta
-    )
-    progress[_VIOLATION], progress[_DOWNHILL] = gap, False
+    progress[_OBJECTIVE], progress[_VIOLATION], progress[_DOWNHILL] = objective, gap, False
 
 
 @routine
 def _limit_step(work: np.ndarray, anchor: np.ndarray, beta: np.ndarray) -> None:
     """Where the curvature has vanished, the model's minimum is absurdly far: go part way."""
     length = size = 0.0
-    for j in work:
+    for q in range(work.size):
+        j = np.uint64(work[q])
         length, size = max(length, abs(beta[j] - anchor[j])), max(size, abs(anchor[j]))
     if length > 5 + size:
         for j in work:
@@ -163,72 +159,58 @@ def _is_stale(model: Model, trail: Trail, rules: Rules, gap: float, progress: np
     if rules.constant_hessian or previous == np.inf:
         return False
     trail.lost[0] += 1.0 if gap < 0.7 * previous else 3.0
-    price = model.tally[HELD] / 20 if model.hessian.size else 0.0
+    price = 0.5 + model.tally[HELD] / 18 if model.hessian.size else 0.0
     return trail.lost[0] > price
 
 
 @routine
 def _evaluate(
     z: Matrix,
-    outcome: Outcome,
-    evaluate: Callable[..., float],
+    loss: Loss,
     model: Model,
     trail: Trail,
     work: np.ndarray,
     points: np.ndarray,
 ) -> None:
     """One pass over the data: the loss, the residual and the working gradient at each point."""
-    _predict(z, outcome, model, trail, work, points)
+    _predict(z, loss, model, trail, work, points)
     for lane, k in enumerate(points):
         residual = trail.residual[k % BLOCK]
-        trail.loss[k] = _loss(outcome, evaluate, outcome.state, model.spare[lane], residual)
+        trail.loss[k] = evaluate(loss, model.spare[lane], residual, loss.state)
     correlate(z, work, trail.residual, points, trail.gradient, work)
 
 
 @routine
 def _refresh(
     z: Matrix,
-    outcome: Outcome,
-    evaluate: Callable[..., float],
+    loss: Loss,
     model: Model,
     trail: Trail,
     work: np.ndarray,
     k: int,
 ) -> None:
     """Empty the model, and take its curvature from now on at point k."""
-    _predict(z, outcome, model, trail, work, model.numbers[k : k + 1])
-    _loss(outcome, evaluate, outcome.lagged, model.spare[0], model.spare[1])
+    _predict(z, loss, model, trail, work, model.numbers[k : k + 1])
+    evaluate(loss, model.spare[0], model.spare[1], loss.lagged)
     release(model)
     trail.lost[0] = 0.0
 
 
 @routine
-def _loss(
-    outcome: Outcome,
-    evaluate: Callable[..., float],
-    state: np.ndarray,
-    eta: np.ndarray,
-    residual: np.ndarray,
-) -> float:
-    n = outcome.offset.size
-    fill(residual[n:], 0.0)
-    return evaluate(outcome.real, outcome.integers, eta[:n], residual[:n], state)
-
-
-@routine
 def _predict(
-    z: Matrix, outcome: Outcome, model: Model, trail: Trail, work: np.ndarray, points: np.ndarray
+    z: Matrix, loss: Loss, model: Model, trail: Trail, work: np.ndarray, points: np.ndarray
 ) -> None:
     """Each point's linear predictor, in the first rows of `model.spare`."""
     columns = trail.lists[NONZERO]
     found = 0
-    for j in work:
-        used = False
-        for k in points:
-            used |= trail.beta[k % RING, j] != 0
-        columns[found] = j
+    beta = trail.beta[points[0] % RING]
+    for q in range(work.size):
+        j = columns[np.uint64(found)] = work[q]
+        used = beta[np.uint64(j)] != 0
+        for lane in range(1, points.size):
+            used |= trail.beta[points[lane] % RING, j] != 0
         found += used
-    combine(z, columns[:found], trail.beta, points, outcome.offset, model.spare)
+    combine(z, columns[:found], trail.beta, points, loss.offset, model.spare)
 
 
 @routine

@@ -68,10 +68,20 @@ def worst_violation(
             after_group = q + penalty.size[j]
             gap = _group_violation(penalty, np.int64(j), beta, gradient, lam)
             check += gap
-        if gap > 0:
-            strict = max(strict, gap / max(lam * penalty.reach[j], floor))
-            certified = max(certified, gap / max(lam * penalty.unit[j], floor))
+        reach, unit = max(lam * penalty.reach[j], floor), max(lam * penalty.unit[j], floor)
+        if (gap > strict * reach) | (gap > certified * unit):
+            strict, certified = max(strict, gap / reach), max(certified, gap / unit)
     return (strict, certified) if abs(check) < np.inf else (np.inf, np.inf)
+
+
+@routine
+def stay_out(penalty: Penalty, columns: np.ndarray, gradient: np.ndarray, lam: float) -> bool:
+    """A quick test that is enough for ungrouped columns at 0 to have no violation."""
+    l1, out = penalty.l1, 0
+    for q in range(columns.size):
+        j = np.uint64(columns[q])
+        out += abs(gradient[j]) <= lam * l1[j]
+    return out == columns.size
 
 
 @routine

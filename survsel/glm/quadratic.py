@@ -4,34 +4,24 @@ The Hessian is exact at the point where it was last refreshed, and lags behind a
 many columns are in to store it, the model is matrix-free, on the family's diagonal curvature.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from survsel.glm.compiled import routine
+from survsel.glm.loss import Loss, curve
 from survsel.glm.penalty import Penalty, is_open, norm
 from survsel.glm.products import Matrix, correlate, load_column, raw_dot, raw_moments
-from survsel.glm.vectors import MOST, fill, total
+from survsel.glm.vectors import MOST, padded, total
 
 #: A column is held once its gradient reaches this share of what it needs to enter.
-_NEAR = 0.95
+_NEAR = 0.96
 
 # Entries of `Model.tally`.
 HELD, ACTIVE, FACTORED = range(3)
 # Rows of `Model.vectors`, which are indexed by slot.
-BASE, POINT, START_SLOPE, SLOPE, SIGN, STEP, SCRATCH, WEIGHTED_SUM, BOUND = range(9)
-VECTORS = 9
-
-
-class Outcome(NamedTuple):
-    """A family's data, as its kernels read it."""
-
-    real: np.ndarray
-    integers: np.ndarray
-    offset: np.ndarray
-    state: np.ndarray  # at the latest evaluation
-    lagged: np.ndarray  # at the latest refresh; row 0 is the diagonal curvature
+BASE, POINT, START_SLOPE, SLOPE, STEP, SCRATCH, LASSO, LOW, HIGH, WEIGHTED_SUM, BOUND = range(11)
+VECTORS = 11
 
 
 class Model(NamedTuple):
@@ -43,6 +33,7 @@ class Model(NamedTuple):
     slot: np.ndarray  # column -> slot, or -1
     active: np.ndarray  # place in the factor -> slot
     place: np.ndarray  # slot -> place in the factor, or -1
+    idle: np.ndarray  # the slots that are not active
     tally: np.ndarray
     ridge: np.ndarray  # one value: the λ at which the factor's ridge term was taken
     vectors: np.ndarray
@@ -62,8 +53,7 @@ def release(model: Model) -> None:
 @routine
 def hold(
     z: Matrix,
-    outcome: Outcome,
-    curve: Callable[..., None],
+    loss: Loss,
     penalty: Penalty,
     model: Model,
     work: np.ndarray,
@@ -77,7 +67,7 @@ def hold(
     after_group = 0
     for q in range(work.size):
         j = work[q]
-        if model.slot[j] >= 0 or q < after_group:
+        if model.slot[np.uint64(j)] >= 0 or q < after_group:
             continue
         size = penalty.size[j]
         after_group = q + size
@@ -94,27 +84,26 @@ def hold(
         release(model)
     elif held > old:
         if model.hessian.size:
-            _extend_hessian(z, outcome, curve, model, old, held)
-        _extend_blocks(z, outcome.lagged[0][: outcome.offset.size], penalty, model, old)
+            _extend_hessian(z, loss, model, old, held)
+        _extend_blocks(z, loss.lagged[0][: loss.offset.size], penalty, model, old)
     return fits
 
 
 @routine
-def _extend_hessian(
-    z: Matrix, outcome: Outcome, curve: Callable[..., None], model: Model, old: int, held: int
-) -> None:
+def _extend_hessian(z: Matrix, loss: Loss, model: Model, old: int, held: int) -> None:
     hessian = model.hessian
     # Rounding must not leave a column with no curvature, or a negative one.
-    least = 1e-14 * total(outcome.lagged[0][: outcome.offset.size]) + 1e-30
+    least = 1e-14 * total(loss.lagged[0][: loss.offset.size]) + 1e-30
     for top in range(old, held, MOST):
         end = min(top + MOST, held)
         for s in range(top, end):
             v = model.spare[s % MOST]
             load_column(z, model.held[s], v)
-            curve(outcome.real, outcome.integers, outcome.lagged, v)
-            fill(v[outcome.offset.size :], 0.0)
+            curve(loss, loss.lagged, v)
         correlate(z, model.held[:end], model.spare, model.numbers[top:end], hessian, model.numbers)
         for t in range(end):
+            for s in range(end, padded(end)):
+                hessian[np.uint64(t), np.uint64(s)] = 0.0
             for s in range(max(top, t), end):
                 hessian[np.uint64(t), np.uint64(s)] = hessian[np.uint64(s), np.uint64(t)]
         for s in range(top, end):

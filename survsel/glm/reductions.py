@@ -7,10 +7,11 @@ from survsel.glm.checks import refuse_gaps
 from survsel.glm.coordinates import Coordinates, scaled_penalty
 from survsel.glm.families.base import Family
 from survsel.glm.families.gaussian import Gaussian
-from survsel.glm.matrix import aligned, dense_matrix, padded, typical_row
+from survsel.glm.matrix import aligned, dense_matrix, typical_row
 from survsel.glm.penalty import Penalty
 from survsel.glm.problem import Problem
 from survsel.glm.solver import MAX_HELD
+from survsel.glm.vectors import padded
 
 _TILE = 2**17  # values per piece of X that is copied on its way to a product
 

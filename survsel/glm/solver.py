@@ -6,26 +6,17 @@ import numpy as np
 from numba import types
 
 from survsel.glm import anderson, cholesky
-from survsel.glm.compiled import (
-    CURVE,
-    EVALUATE,
-    FLOAT_ROWS,
-    FLOATS,
-    INT_ROWS,
-    INTS,
-    entry_point,
-    pointer,
-    record,
-)
+from survsel.glm.compiled import FLOAT_ROWS, FLOATS, INT_ROWS, INTS, entry_point, record
 from survsel.glm.families.base import Family
 from survsel.glm.follow import CROWDED, ENDED, Stop, follow
-from survsel.glm.matrix import aligned, matrix_type, padded
+from survsel.glm.loss import LOSS
+from survsel.glm.matrix import aligned, matrix_type
 from survsel.glm.newton import FULL, STUCK, Rules
 from survsel.glm.penalty import Penalty
 from survsel.glm.products import Matrix
-from survsel.glm.quadratic import HELD, VECTORS, Model, Outcome
+from survsel.glm.quadratic import HELD, VECTORS, Model
 from survsel.glm.trail import BLOCK, KEPT, KEPT_AT, RING, Trail
-from survsel.glm.vectors import MOST
+from survsel.glm.vectors import MOST, padded
 
 #: The most columns whose Hessian is ever stored.
 MAX_HELD = 4096
@@ -41,11 +32,9 @@ def _signature(dtype: np.dtype) -> tuple[Any, ...]:
     f, ff, fff, i, ii = FLOATS, FLOAT_ROWS, types.float64[:, :, ::1], INTS, INT_ROWS
     return (
         matrix_type(dtype),
-        record(Outcome, ff, ii, f, ff, ff),
-        EVALUATE,
-        CURVE,
+        LOSS,
         record(Penalty, f, f, f, f, i, f, f),
-        record(Model, ff, ff, ff, ff, i, i, i, i, i, f, ff, fff, ff, i),
+        record(Model, ff, ff, ff, ff, i, i, i, i, i, i, f, ff, fff, ff, i),
         record(Trail, f, f, f, ff, i, ff, ff, ff, ii, i, fff, ff, f),
         record(Rules, real, real, real, whole, flag, flag, flag),
         record(Stop, real, whole, real, flag, flag, whole),
@@ -72,9 +61,6 @@ class Solver:
         tol: float,
     ) -> None:
         self.z, self.family, self.penalty, self.tol = z, family, penalty, tol
-        self.outcome = Outcome(
-            family.real, family.index, offset, family.new_state(), family.new_state()
-        )
         self.solved = 0
         self.ended = False
         n, p = len(offset), len(start)
@@ -83,8 +69,14 @@ class Solver:
         self._storable = MAX_HELD if z.dense.size else 256
         if self._widest > 1:
             self._storable = min(self._storable, max(n, 512))
-        rows = aligned(BLOCK + MOST, padded(n))
-        self._spare = rows[BLOCK:]
+        # In one piece, the allocator keeps it for the next fit instead of returning it to the system.
+        rows = aligned(BLOCK + MOST + 2 * family.state_rows, padded(n + 1))
+        vectors = rows.ravel()[: (BLOCK + MOST) * padded(n)].reshape(BLOCK + MOST, -1)
+        states = rows[BLOCK + MOST :]
+        self._loss = family.compiled(
+            offset, states[: family.state_rows], states[family.state_rows :]
+        )
+        self._spare = vectors[BLOCK:]
         in_step = BLOCK if n > 1000 else 1
         self.trail = Trail(
             lambdas=np.zeros(points),
@@ -94,7 +86,7 @@ class Solver:
             taken=np.ones(1, np.int64),
             beta=np.empty((RING, p)),
             gradient=np.zeros((RING, p)),
-            residual=rows[:BLOCK],
+            residual=vectors[:BLOCK],
             lists=np.zeros((6, p), np.int64),
             pending=np.empty(BLOCK, np.int64),
             anchor=np.empty((in_step, 2, p)),
@@ -113,9 +105,9 @@ class Solver:
 
         # Rounding in eta reaches the gradient through the curvature.
         eta, gradient = offset + start[-1], np.empty(n)
-        family.evaluate(family.real, family.index, eta, gradient, self.outcome.state)
+        family.evaluate(family.real, family.index, eta, gradient, self._loss.state)
         rounded = np.abs(eta) + (not family.constant_hessian)
-        size = np.abs(gradient).sum() + 0.01 * self.outcome.state[0, :n] @ rounded
+        size = np.abs(gradient).sum() + 0.01 * self._loss.state[0, :n] @ rounded
         self._size = float(size) + 1e-300
 
     def fit_unpenalized(self, free: np.ndarray) -> bool:
@@ -151,7 +143,7 @@ class Solver:
         """Give back the working memory. The solved points stay, and no more can be added."""
         trail, nothing = self.trail, np.empty(0)
         self.trail = Trail(*trail[:5], nothing, nothing, nothing, trail.lists, *[nothing] * 4)
-        del self._model, self._spare, self.outcome
+        del self._model, self._spare, self._loss
 
     def floor(self, lam: float) -> float:
         """The least figure that violations are measured against, in place of λ."""
@@ -160,7 +152,6 @@ class Solver:
 
     def _run(self, penalty: Penalty, stop: Stop, end: int) -> bool:
         floor = self.floor(self.trail.lambdas[end - 1])
-        evaluate, curve = pointer(self.family.evaluate, EVALUATE), pointer(self.family.curve, CURVE)
         while True:
             stored = self._model.hessian.size > 0
             # A matrix-free model that makes slow progress gives way to a stored one, if that fits.
@@ -168,9 +159,8 @@ class Solver:
             iterations = 40 if on_trial else 500
             rules = Rules(self.tol, floor, 10 * _ROUNDING * self._size, iterations, *self._flags)
             self.solved, status = entry_point(follow, _signature, self.z.dense.dtype)(
-                self.z, self.outcome, evaluate, curve, penalty, self._model,
-                self.trail, rules, stop, self.solved, end,
-            )  # fmt: skip
+                self.z, self._loss, penalty, self._model, self.trail, rules, stop, self.solved, end
+            )
             if status == FULL:
                 capacity = len(self._model.held)
                 larger = capacity * 3 // 2 + self._widest
@@ -202,9 +192,10 @@ class Solver:
             slot=np.full(p, -1),
             active=np.empty(capacity, np.int64),
             place=np.empty(capacity, np.int64),
+            idle=np.empty(capacity, np.int64),
             tally=np.zeros(3, np.int64),
             ridge=np.zeros(1),
-            vectors=np.empty((VECTORS, capacity)),
+            vectors=np.empty((VECTORS, padded(capacity))),
             history=np.empty((2, anderson.ROWS, max(capacity, cholesky.width(anderson.DEPTH)))),
             spare=self._spare,
             numbers=np.arange(max(capacity, len(self.trail.lambdas), MOST)),

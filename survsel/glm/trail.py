@@ -15,7 +15,7 @@ BLOCK = 8
 RING = BLOCK + 3
 
 #: A column is worked on if its gradient is heading for this share of what it needs to enter.
-_SCREEN = 0.8
+_SCREEN = 0.85
 
 # Rows of `Trail.lists`. The last two are the columns of `Trail.kept`, and each one's place plus 1.
 WORK, REST, NONZERO, FORCED, KEPT, KEPT_AT = range(6)

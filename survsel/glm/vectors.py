@@ -8,6 +8,7 @@ bandwidth; with four or eight they do four times as much arithmetic a second.
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from survsel.glm import lanes
 from survsel.glm.compiled import formula, routine
@@ -15,6 +16,12 @@ from survsel.glm.compiled import formula, routine
 #: The most vectors in one product.
 MOST = 8
 _AHEAD = 8  # rows between fetching one from memory and using it
+
+
+@register_jitable(inline="always")
+def padded(length: int) -> int:
+    """Rounded up to whole cache lines."""
+    return length + 7 & -8
 
 
 @formula

@@ -1,26 +1,16 @@
 """What every family offers: a loss, its gradient and its curvature, as functions of eta."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from survsel.errors import InputError
 from survsel.glm.checks import case_weights, finite
-from survsel.glm.compiled import (
-    CURVE,
-    EVALUATE,
-    FLOAT_ROWS,
-    FLOATS,
-    INT_ROWS,
-    INTS,
-    entry_point,
-    kernel,
-    pointer,
-)
+from survsel.glm.compiled import FLOAT_ROWS, FLOATS, INTS, entry_point, kernel
+from survsel.glm.loss import LOSS, Loss, addresses, curve, value
 from survsel.glm.surv import is_survival
 
-_NO_INDEX = np.empty((0, 0), np.int64)
+_NO_INDEX, _NO_OFFSET = np.empty((0, 0), np.int64), np.empty(0)
 
 
 @kernel
@@ -36,7 +26,7 @@ def scale_by_curvature(
 class Family:
     """A loss bound to an outcome and weights: deviance / (2 Σw).
 
-    Methods take rows in the caller's order. The kernels `evaluate` and `curve` (see `compiled.py`)
+    Methods take rows in the caller's order. The kernels `evaluate` and `curve` (see `loss.py`)
     take them in `order`, and read the outcome from `real` and `index`. `evaluate` leaves the
     diagonal of the curvature, or a bound on it, in row 0 of its state.
     """
@@ -112,6 +102,19 @@ class Family:
     def new_state(self) -> np.ndarray:
         return np.empty((self.state_rows, len(self.y) + 1))
 
+    def compiled(
+        self,
+        offset: np.ndarray = _NO_OFFSET,
+        state: np.ndarray | None = None,
+        lagged: np.ndarray | None = None,
+    ) -> Loss:
+        """This loss for the kernels. `offset` is in their order."""
+        state = self.new_state() if state is None else state
+        where = addresses(self.evaluate, self.value or self.evaluate, self.curve)
+        return Loss(
+            self.real, self.index, *where, offset, state, state if lagged is None else lagged
+        )
+
     def loss_and_gradient(self, eta: Any) -> tuple[float, np.ndarray]:
         loss, arranged, _ = self._evaluate(eta)
         if self.order is None:
@@ -130,10 +133,7 @@ class Family:
         losses = np.empty(len(table))
         order = np.arange(len(self.y)) if self.order is None else self.order
         scratch = np.empty((2, len(self.y)))
-        value = pointer(self.value or self.evaluate, EVALUATE)
-        entry_point(_losses, _losses_signature)(
-            value, self.real, self.index, self.new_state(), order, table, scratch, losses
-        )
+        entry_point(_losses, _losses_signature)(self.compiled(), order, table, scratch, losses)
         return losses if np.ndim(eta) == 2 else float(losses[0])
 
     def deviance(self, eta: Any) -> Any:
@@ -147,8 +147,7 @@ class Family:
             columns = columns - columns.mean(axis=1, keepdims=True)
         curved = np.array(columns, order="C")
         state = self._evaluate(eta)[2]
-        curve = pointer(self.curve, CURVE)
-        entry_point(_curves, _curves_signature)(curve, self.real, self.index, state, curved)
+        entry_point(_curves, _curves_signature)(self.compiled(state=state), curved)
         hessian = curved @ columns.T
         return (hessian + hessian.T) / 2
 
@@ -168,37 +167,24 @@ class Family:
 
 
 def _losses_signature() -> tuple[Any, ...]:
-    return (EVALUATE, FLOAT_ROWS, INT_ROWS, FLOAT_ROWS, INTS, FLOAT_ROWS, FLOAT_ROWS, FLOATS)
+    return (LOSS, INTS, FLOAT_ROWS, FLOAT_ROWS, FLOATS)
 
 
 @kernel
 def _losses(
-    evaluate: Callable[..., float],
-    real: np.ndarray,
-    index: np.ndarray,
-    state: np.ndarray,
-    order: np.ndarray,
-    table: np.ndarray,
-    scratch: np.ndarray,
-    out: np.ndarray,
+    loss: Loss, order: np.ndarray, table: np.ndarray, scratch: np.ndarray, out: np.ndarray
 ) -> None:
     for k in range(out.size):
         for i in range(order.size):
             scratch[0, i] = table[k, np.uint64(order[i])]
-        out[k] = evaluate(real, index, scratch[0], scratch[1], state)
+        out[k] = value(loss, scratch[0], scratch[1])
 
 
 def _curves_signature() -> tuple[Any, ...]:
-    return (CURVE, FLOAT_ROWS, INT_ROWS, FLOAT_ROWS, FLOAT_ROWS)
+    return (LOSS, FLOAT_ROWS)
 
 
 @kernel
-def _curves(
-    curve: Callable[..., None],
-    real: np.ndarray,
-    index: np.ndarray,
-    state: np.ndarray,
-    table: np.ndarray,
-) -> None:
+def _curves(loss: Loss, table: np.ndarray) -> None:
     for k in range(table.shape[0]):
-        curve(real, index, state, table[k])
+        curve(loss, loss.state, table[k])

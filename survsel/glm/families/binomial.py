@@ -14,11 +14,13 @@ def _evaluate(
 ) -> float:
     share, y, curvature = real[0], real[1], state[0]
     loss = 0.0
+    for i in range(eta.size):  # Apart from the rest, it keeps the processor busier.
+        curvature[i] = exp(-abs(eta[i]))
     for i in range(eta.size):
         # In terms of the margin, a well-predicted row keeps the precision of its tiny gradient.
         sign = 2 * y[i] - 1
         margin = sign * eta[i]
-        odds = exp(-abs(margin))
+        odds = curvature[i]
         larger = 1 / (1 + odds)
         gradient[i] = -sign * share[i] * (odds * larger if margin > 0 else larger)
         curvature[i] = share[i] * odds * larger * larger
