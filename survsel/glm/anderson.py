@@ -21,7 +21,7 @@ def mix(
         ones[a] = 1.0
         for b in range(a + 1):
             gram[a, b] = dot(history[DEPTH + a][: out.size], history[DEPTH + b])
-    cholesky.extend(gram, count[0], used, count, scratch)
+    cholesky.extend(gram, 0, used, count, scratch)
     cholesky.solve(gram, ones, count, scratch)
     weights = scratch[0][:used]
     whole = total(weights)

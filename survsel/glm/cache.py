@@ -36,7 +36,7 @@ class _Installed(caching.FunctionCache):
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        # The version is compared before the index is unpickled, which may name a class that is gone.
+        # Compared before the index is unpickled: an old one may name a class that is gone.
         self._cache_file._version += _sources()
 
 

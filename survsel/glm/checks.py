@@ -90,7 +90,7 @@ def whole_number(value: Any, name: str, least: int) -> int:
 
 def feature_matrix(X: Any) -> Any:
     """X as a float array or a CSC matrix, copied only if it is neither. It is never written to."""
-    if hasattr(X, "tocsc"):
+    if hasattr(type(X), "tocsc"):
         X = X.tocsc().astype(np.float64, copy=False)
         if not X.has_canonical_format:
             X = X.copy()
@@ -105,14 +105,17 @@ def feature_matrix(X: Any) -> Any:
 
 
 def _dense(X: Any) -> np.ndarray:
-    odd = []
+    odd, dtype = [], np.dtype(np.float64)
     if hasattr(X, "columns") and hasattr(X, "iloc"):
-        dtypes = X.dtypes.array
-        odd = [j for j, dtype in enumerate(dtypes.to_numpy()) if dtype.kind not in "biuf"]
-        for j in odd:
-            _refuse_dates(dtypes[j], f"Column '{X.columns[j]}' of X")
+        common = X.iloc[:0].to_numpy().dtype  # Several times as quick as `dtypes`.
+        dtype = common if common == np.float32 else dtype
+        if common.kind not in "biuf":
+            dtypes = X.dtypes.to_numpy()
+            odd = [j for j, each in enumerate(dtypes) if each.kind not in "biuf"]
+            for j in odd:
+                _refuse_dates(dtypes[j], f"Column '{X.columns[j]}' of X")
     try:
-        return X.to_numpy(np.float64) if hasattr(X, "iloc") else np.asarray(X, np.float64)
+        return X.to_numpy(dtype) if hasattr(X, "iloc") else np.asarray(X, dtype)
     except (TypeError, ValueError) as error:
         text = ", ".join(f"'{X.columns[j]}'" for j in odd[:5])
         which = f"Column {text} of X is not numeric" if odd else f"X: {error}"

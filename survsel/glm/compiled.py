@@ -21,10 +21,28 @@ _OPTIONS: dict[str, Any] = {
 }
 _INNER = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": RoutineCompiler}
 
-#: For functions that only other kernels call. Calling one from Python crashes.
-routine: Any = njit(**_INNER)
-#: For formulas that are inlined into loops, with their arithmetic left in order.
-formula: Any = njit(**{**_INNER, "fastmath": {"contract"}, "forceinline": True})
+
+def _unliteral(kinds: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(types.unliteral, kinds))
+
+
+def _inner(function: Callable[..., Any], **options: Any) -> Any:
+    compiled = njit(**_INNER | options)(function)
+    template = compiled.get_call_template
+    # Numba would compile it again for each constant that it is called with.
+    compiled.get_call_template = lambda given, named: template(_unliteral(given), named)
+    return compiled
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """For functions that only other kernels call. Calling one from Python crashes."""
+    return _inner(function)
+
+
+def formula(function: Callable[..., Any]) -> Any:
+    """A routine that is inlined into loops, with its arithmetic left in order."""
+    return _inner(function, fastmath={"contract"}, forceinline=True)
+
 
 FLOATS = types.float64[::1]
 FLOAT_ROWS = types.float64[:, ::1]

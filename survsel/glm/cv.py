@@ -15,7 +15,8 @@ from threadpoolctl import ThreadpoolController
 
 from survsel.errors import InputError, suggestion
 from survsel.glm.checks import codes, whole_number
-from survsel.glm.fit import Fit, compression_for
+from survsel.glm.compression import Compression
+from survsel.glm.fit import Fit
 from survsel.glm.folds import make_folds
 from survsel.glm.held_out import GAMMAS, Fold
 from survsel.glm.measures import RANK_MEASURES, Measure
@@ -129,7 +130,7 @@ def cross_validate(
     n, p = problem.X.shape
     scorer = Measure(problem.family, measure, grouped, n / (ids[0].max() + 1))
     with _workers(n_jobs, n * p) as run:
-        compression = compression_for(problem)
+        compression = Compression.of(problem)
         full = Fit(problem, problem.family, compression)
         parts = [
             Fold(problem, compression, scorer, fold_factors, repeat, held_out)

@@ -126,7 +126,7 @@ def _newton_step(penalty: Penalty, model: Model, lam: float, out: np.ndarray) ->
             t = active[b]
             own = bend * ((s == t) - x[s] * x[t] / length**2) if t >= start else 0.0
             model.factor[a, b] = model.hessian[s, t] + own + ridge * (s == t)
-    cholesky.extend(model.factor, model.numbers[0], k, model.numbers, model.scratch)
+    cholesky.extend(model.factor, 0, k, model.numbers, model.scratch)
     cholesky.solve(model.factor, step[:k], model.numbers, model.scratch)
     for a in range(k):
         out[active[a]] += model.scratch[0, a]
@@ -163,7 +163,7 @@ def _minimise_group(penalty: Penalty, model: Model, start: int, lam: float) -> f
         for a in range(size):
             locked = penalty.lower[first + a] == penalty.upper[first + a]
             target[a] = 0.0 if locked else bound * trial[start + a] - slope[start + a]
-        length = norm(target, np.int64(0), size)
+        length = norm(target, 0, size)
         shrink = (1 - l1 / length) / ridged if length > l1 else 0.0
         squares = 0.0
         for a in range(size):

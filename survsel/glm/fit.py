@@ -10,12 +10,13 @@ import numpy as np
 
 from survsel.errors import ConvergenceError, InputError, NoFiniteSolution
 from survsel.glm.checks import column_label
+from survsel.glm.compression import Compression
 from survsel.glm.coordinates import Coordinates, standardised
 from survsel.glm.families.base import Family
 from survsel.glm.follow import Stop
 from survsel.glm.problem import Problem
-from survsel.glm.reductions import Compression, Rotation
 from survsel.glm.result import Path
+from survsel.glm.rotation import Rotation
 from survsel.glm.separation import diverging_columns
 from survsel.glm.solver import Solver
 from survsel.glm.trail import RING
@@ -253,7 +254,3 @@ class Fit:
                 f"The fit near λ = {lam:.4g} could not be certified to tol={self._problem.tol:g}. "
                 "Use larger λs or a larger tol, and look for extreme values in X or the offset."
             )
-
-
-def compression_for(problem: Problem) -> Compression | None:
-    return Compression(problem) if Compression.suits(problem) else None

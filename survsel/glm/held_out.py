@@ -4,16 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.sparse import vstack
 
 from survsel.errors import InputError
 from survsel.glm.compiled import FLOAT_ROWS, INTS, entry_point, kernel
+from survsel.glm.compression import Compression
 from survsel.glm.fit import Fit
 from survsel.glm.loss import LOSS, Loss, value
-from survsel.glm.matrix import aligned, matrix_type
+from survsel.glm.matrix import aligned, matrix_type, transpose
 from survsel.glm.measures import Measure
 from survsel.glm.problem import Problem
 from survsel.glm.products import Matrix, combine
-from survsel.glm.reductions import Compression
 from survsel.glm.references import refer
 from survsel.glm.result import interpolate
 from survsel.glm.vectors import MOST, padded
@@ -67,16 +68,16 @@ class Fold:
     def _score_rows(self, fit: Fit, columns: np.ndarray, beta: np.ndarray, out: np.ndarray) -> None:
         problem, rows = self._problem, self.held_out
         intercept, used, coef = fit.coordinates.restore(problem, columns, beta)
-        X = problem.X
-        if isinstance(X, np.ndarray):
-            X = X.take(rows, 0).take(used, 1) if X.flags.c_contiguous else X[rows[:, None], used]
-            X = X.astype(np.float64, copy=False)
+        if isinstance(problem.X, np.ndarray):
+            table = np.empty((len(used) + 1, len(rows)))
+            transpose(problem.X, rows, used, np.zeros(len(used)), table)
+            table[-1] = 1.0
         else:
-            X = X[:, used][rows]
+            table = vstack([problem.X[:, used][rows].T, np.ones((1, len(rows)))], "csr")
+        coef = np.concatenate([coef, intercept[:, None]], axis=1)
         step = max(MOST, len(used) // 16, _PIECE // len(rows))
         for some in (slice(start, start + step) for start in range(0, len(coef), step)):
-            eta = coef[some] @ X.T
-            eta += intercept[some, None]
+            eta = coef[some] @ table
             if problem.has_offset:
                 eta += problem.offset[rows]
             out[:, some] = self._scorer.score(rows, eta)
@@ -87,14 +88,12 @@ class Fold:
         """What the held-out rows add to the deviance (Verweij and van Houwelingen 1993)."""
         z, whole, training = fit.coordinates.z, self._problem.family, fit.family
         losses = np.empty((len(beta), 2 if training_loss is None else 1))
-        all_rows, etas = (
-            whole.compiled(fit.coordinates.offset),
-            aligned(MOST + 1, padded(len(whole.y))),
-        )
+        all_rows = whole.compiled(fit.coordinates.offset)
+        both = all_rows, training.compiled(state=all_rows.state)
+        etas, spread = aligned(MOST + 1, padded(len(whole.y))), np.empty((MOST, len(z.scale)))
         entry_point(_losses, _losses_signature, z.dense.dtype)(
-            z, all_rows, training.compiled(state=all_rows.state), columns, np.ascontiguousarray(beta),
-            np.empty((MOST, len(z.scale))), np.arange(MOST), etas, losses,
-        )  # fmt: skip
+            z, *both, columns, np.ascontiguousarray(beta), spread, np.arange(MOST), etas, losses
+        )
         training_loss = losses[:, 1] if training_loss is None else training_loss
         return 2 * (whole.total_weight * losses[:, 0] - training.total_weight * training_loss)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numba import from_dtype, types
+from scipy.linalg import lapack
 
 from survsel.glm.compiled import FLOATS, INTS, entry_point, kernel, record
 from survsel.glm.products import Matrix, raw_moments
@@ -40,9 +41,7 @@ def copy_columns(X: Any, rows: np.ndarray, columns: np.ndarray) -> tuple[Matrix,
         dense, origin = aligned(p + 1, padded(n), X.dtype), np.zeros(p)
         if X.dtype == np.float64:
             origin = typical_row(X, rows)[columns]
-        source = X.view()
-        source.flags.writeable = False  # One compiled version serves read-only input too.
-        _transpose(source, rows, columns, origin, dense)
+        transpose(X, rows, columns, origin, dense)
         if X.dtype == np.float32:
             _shift_exactly(dense[:p], n, origin)
         return dense_matrix(dense), origin
@@ -57,8 +56,26 @@ def copy_columns(X: Any, rows: np.ndarray, columns: np.ndarray) -> tuple[Matrix,
     return Matrix(np.empty((0, 0)), values, indices, starts), np.zeros(p)
 
 
+def transpose(
+    X: np.ndarray, rows: np.ndarray, columns: np.ndarray, origin: np.ndarray, out: np.ndarray
+) -> None:
+    """Write (X[rows][:, columns] - origin).T into `out`, and 0 into the rest of it."""
+    source = X.view()
+    source.flags.writeable = False  # One compiled version serves read-only input too.
+    _transpose(source, rows, columns, origin, out)
+
+
 def dense_matrix(dense: np.ndarray) -> Matrix:
     return Matrix(dense, *_NOT_SPARSE)
+
+
+def square_root(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An upper trapezoid R of full row rank, and pivots, with R'R = gram[pivots][:, pivots].
+
+    `gram` is given as its lower triangle, with 0 above, and is overwritten.
+    """
+    factor, pivots, rank, _ = lapack.dpstrf(gram.T, overwrite_a=True)
+    return factor[:rank], pivots - 1
 
 
 def moments(z: Matrix, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +100,7 @@ def _transpose(
                 j, zero, target = np.uint64(columns[q]), origin[q], out[q][start:]
                 for i in range(some.size):
                     target[i] = X[np.uint64(some[i]), j] - zero
-    for q in range(p + 1):
+    for q in range(out.shape[0]):
         for i in range(n if q < p else 0, out.shape[1]):
             out[q, i] = 0.0
 

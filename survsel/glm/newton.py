@@ -21,6 +21,8 @@ SOLVED, FULL, STUCK = range(3)
 _OBJECTIVE, _VIOLATION, _DOWNHILL = range(3)
 #: After this many steps, what is left of a violation may be rounding error.
 _PATIENCE = 10
+#: A column is held once its gradient reaches this share of what it needs to enter.
+_NEAR = 0.96
 
 
 class Rules(NamedTuple):
@@ -62,7 +64,7 @@ def converge(
     if rules.ridged and (cheap or trail.lambdas[first] < 0.7 * model.ridge[0]):
         model.tally[FACTORED] = 0
 
-    remembered = first - first  # Not a literal 0, for which Numba would compile a second version.
+    remembered = 0
     for iteration in range(rules.max_iterations):
         # Round 0 corrects the guesses by the model alone.
         if iteration:
@@ -99,11 +101,13 @@ def converge(
                     model.tally[FACTORED] = 0
                 progress[_DOWNHILL] = True
 
-            if refresh or not hold(z, loss, penalty, model, work, beta, gradient, lam):
+            # On many rows, adding to the Hessian costs a pass whether for one column or for eight.
+            near = _NEAR * lam if stop - first == 1 else 0.0
+            if refresh or not hold(z, loss, penalty, model, work, beta, gradient, near):
                 # A guess may be wild, and the curvature there with it.
                 _refresh(z, loss, model, trail, work, k if iteration else known)
                 may_refresh, remembered = False, 0
-                if not hold(z, loss, penalty, model, work, beta, gradient, lam):
+                if not hold(z, loss, penalty, model, work, beta, gradient, near):
                     return FULL
             if exact:
                 minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, floor)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from survsel.glm.fit import Fit, compression_for
+from survsel.glm.compression import Compression
+from survsel.glm.fit import Fit
 from survsel.glm.problem import Problem
 from survsel.glm.result import Path
 
@@ -89,6 +90,6 @@ def fit_path(
         If a point cannot be certified.
     """
     problem = Problem(**locals())
-    fit = Fit(problem, problem.family, compression_for(problem))
+    fit = Fit(problem, problem.family, Compression.of(problem))
     fit.advance()
     return fit.path()

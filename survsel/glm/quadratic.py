@@ -14,9 +14,6 @@ from survsel.glm.penalty import Penalty, is_open, norm
 from survsel.glm.products import Matrix, correlate, load_column, raw_dot, raw_moments
 from survsel.glm.vectors import MOST, padded, total
 
-#: A column is held once its gradient reaches this share of what it needs to enter.
-_NEAR = 0.96
-
 # Entries of `Model.tally`.
 HELD, ACTIVE, FACTORED = range(3)
 # Rows of `Model.vectors`, which are indexed by slot.
@@ -59,9 +56,12 @@ def hold(
     work: np.ndarray,
     beta: np.ndarray,
     gradient: np.ndarray,
-    lam: float,
+    near: float,
 ) -> bool:
-    """Extend the model to the columns of `work` that are in or nearly in. False if it is full."""
+    """Extend the model to the columns of `work` that are in, or would be at λ = `near`.
+
+    False if it is full.
+    """
     old = held = model.tally[HELD]
     fits = True
     after_group = 0
@@ -71,8 +71,8 @@ def hold(
             continue
         size = penalty.size[j]
         after_group = q + size
-        near = norm(gradient, j, size) >= _NEAR * lam * penalty.l1[j]
-        if (near or norm(beta, j, size) > 0) and is_open(penalty, j):
+        wanted = norm(gradient, j, size) >= near * penalty.l1[j]
+        if (wanted or norm(beta, j, size) > 0) and is_open(penalty, j):
             if held + size > model.held.size:
                 fits = False
                 break

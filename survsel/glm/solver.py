@@ -69,7 +69,7 @@ class Solver:
         self._storable = MAX_HELD if z.dense.size else 256
         if self._widest > 1:
             self._storable = min(self._storable, max(n, 512))
-        # In one piece, the allocator keeps it for the next fit instead of returning it to the system.
+        # In one piece, the allocator keeps it for the next fit and does not give it back.
         rows = aligned(BLOCK + MOST + 2 * family.state_rows, padded(n + 1))
         vectors = rows.ravel()[: (BLOCK + MOST) * padded(n)].reshape(BLOCK + MOST, -1)
         states = rows[BLOCK + MOST :]

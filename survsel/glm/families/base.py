@@ -71,6 +71,13 @@ class Family:
         other._weigh(weights)
         return other
 
+    def with_outcome(self, y: np.ndarray) -> Self:
+        """For a loss that is a sum over rows: the same kind on other, unchecked rows."""
+        other = object.__new__(type(self))
+        other.y = y
+        other._weigh(np.ones(len(y)))
+        return other
+
     def check_fittable(self, intercept: bool) -> None:
         """Refuse an outcome from which nothing can be learned."""
         used = self.y[self.weights > 0]
