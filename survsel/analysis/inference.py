@@ -65,20 +65,19 @@ def debiased(
     eta = X @ coef + (intercept if model.lead else -model.mean @ coef)
     weighted = model.Z.T * outcome.unit_weights
     beta = solve(weighted @ model.Z, weighted @ eta)
-    loss, score = model.loss_and_score(beta)
     for _ in range(25):
         information = model.information(beta)
-        step = solve(information, score)
+        step = solve(information, model.loss_and_score(beta)[1])
         estimate = beta + step
         remainder = solve(information, model.loss_and_score(estimate)[1])
         if np.isfinite(remainder).all():
             uncertainty = model.cautious(beta, information, step)
             if outcome.family == "gaussian" or (np.abs(remainder) <= uncertainty.se).all():
                 break
-        moved = model.advance(beta, step, loss)
+        moved = model.advance(beta, information)
         if moved is None:
             raise NotEstimable("The debiased estimates did not settle.")
-        beta, loss, score = moved
+        beta = moved
     else:
         raise NotEstimable("The debiased estimates did not settle.")
     table = tabulate(model, names, estimate, uncertainty, np.zeros(len(beta), dtype=bool))

@@ -1,4 +1,4 @@
-"""The unpenalized likelihood of a design: contrasts, Newton's method and covariances."""
+"""The unpenalized likelihood of a design: contrasts, maxima and covariances."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +12,10 @@ from scipy.special import chdtrc, fdtrc, ndtri, stdtrit
 from survsel.analysis.outcome import NotEstimable, Outcome
 from survsel.analysis.risksets import CoxResiduals
 from survsel.data.findings import counted
+from survsel.glm.unpenalized import End, Goal, Newton
 
 MAX_COLUMNS = 2000  # a dense information matrix beyond this takes minutes per analysis
+SEPARATED = "The predictors separate the outcomes, so there is no unpenalized fit."
 
 
 def solve(information: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -26,7 +28,7 @@ def solve(information: np.ndarray, right: np.ndarray) -> np.ndarray:
         _, solution, failed = lapack.dposv(information + jitter * scale * np.eye(size), right)
         if not failed and np.isfinite(solution).all():
             return solution
-    raise NotEstimable("The predictors separate the outcomes, so there is no unpenalized fit.")
+    raise NotEstimable(SEPARATED)
 
 
 def invert(information: np.ndarray) -> np.ndarray:
@@ -161,25 +163,27 @@ class Likelihood:
         loss, gradient = self.family.loss_and_gradient(self.eta(beta))
         return self.n * float(loss), -self.n * (gradient @ self.Z)
 
-    def information(self, beta: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
-        Z = self.Z if free is None or len(free) == len(beta) else self.Z.take(free, axis=1)
-        return self.n * self.family.hessian(Z, self.eta(beta)) if Z.shape[1] else np.zeros((0, 0))
+    def information(self, beta: np.ndarray) -> np.ndarray:
+        return (
+            self.n * self.family.hessian(self.Z, self.eta(beta)) if len(beta) else np.zeros((0, 0))
+        )
 
-    def advance(
-        self, beta: np.ndarray, step: np.ndarray, loss: float
-    ) -> tuple[np.ndarray, float, np.ndarray] | None:
-        """The point, loss and score after as much of `step` as lowers the loss, if any does."""
-        if self.outcome.family != "gaussian":
-            step = step * min(1.0, 10 / max(np.abs(step).max(), 1e-300))
-        for _ in range(20):
-            new_loss, score = self.loss_and_score(beta + step)
-            if new_loss <= loss + 1e-13 * abs(loss):
-                return beta + step, new_loss, score
-            step = step / 2
-        return None
+    @cached_property
+    def _newton(self) -> Newton:
+        return Newton(self.Z, self.family, self.offset)
+
+    def advance(self, beta: np.ndarray, information: np.ndarray) -> np.ndarray | None:
+        """The point after as much of Newton's step as lowers the loss, if any does."""
+        goal = Goal(tol=0.0, ceiling=np.inf, steps=1, exact=False)
+        end, moved, *_ = self._newton.maximise(beta, np.arange(len(beta)), information, goal)
+        return moved if end == End.OUT_OF_STEPS else None
 
     def maximise(
-        self, free: np.ndarray | None = None, start: Maximum | None = None, tol: float = 1e-10
+        self,
+        free: np.ndarray | None = None,
+        start: Maximum | None = None,
+        tol: float = 1e-10,
+        exact: bool = False,
     ) -> Maximum:
         """Newton's method on the `free` coefficients, reusing the information while it serves.
 
@@ -187,33 +191,22 @@ class Likelihood:
         whose loss turns out to be above `start.loss` is abandoned for the null model.
         """
         free = np.arange(len(self.null)) if free is None else free
-        if start is None:
-            beta, information = self.null, self.null_information[np.ix_(free, free)]
-        else:
-            beta, information = start.beta, start.information
-        loss, score = self.loss_and_score(beta)
-        if start is not None and not loss <= start.loss:
-            return self.maximise(free, tol=tol)
-        previous, gaussian = np.inf, self.outcome.family == "gaussian"
-        for _ in range(200):
-            step = np.zeros(len(beta))
-            step[free] = solve(information, score[free])
-            if step @ score > previous / 30 and not gaussian:
-                information = self.information(beta, free)
-                step[free] = solve(information, score[free])
-            previous = step @ score
-            if previous <= tol * (2 * loss / self.n if gaussian else 1.0):
-                return Maximum(beta + step, loss, information)
-            moved = self.advance(beta, step, loss)
-            if moved is None or (moved[1] >= loss and previous < 1e-9 * max(loss, 1.0)):
-                return Maximum(beta, loss, information)  # rounding hides any further gain
-            beta, loss, score = moved
-        raise NotEstimable("The unpenalized fit did not converge.")
+        first = start or Maximum(self.null, np.inf, self.null_information[free][:, free])
+        goal = Goal(tol, first.loss, 200, exact)
+        end, beta, loss, information = self._newton.maximise(
+            first.beta, free, first.information, goal
+        )
+        if end <= End.STALLED:
+            return Maximum(beta, loss, information)
+        if end == End.BAD_START and start:
+            return self.maximise(free, tol=tol, exact=exact)
+        raise NotEstimable(
+            SEPARATED if end == End.SINGULAR else "The unpenalized fit did not converge."
+        )
 
     def fit(self, free: np.ndarray | None = None, start: Maximum | None = None) -> Maximum:
         """The maximum, with the exact information there."""
-        found = self.maximise(free, start)
-        return Maximum(found.beta, found.loss, self.information(found.beta, free))
+        return self.maximise(free, start, exact=True)
 
     def diverged(self, fit: Maximum, free: np.ndarray | None = None) -> np.ndarray:
         """True for each coefficient whose information has vanished on the way to infinity."""

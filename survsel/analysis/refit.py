@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from survsel.analysis.likelihood import (
+    SEPARATED,
     Likelihood,
     Maximum,
     Uncertainty,
@@ -139,7 +140,7 @@ def _aic(model: Likelihood, fit: Maximum) -> float:
 
 def _require_overlap(model: Likelihood, diverged: np.ndarray) -> None:
     if diverged.any() and diverged[model.lead :].all():
-        raise NotEstimable("The predictors separate the outcomes, so there is no unpenalized fit.")
+        raise NotEstimable(SEPARATED)
 
 
 def _refit(model: Likelihood, fit: Maximum, free: np.ndarray) -> Refit:
@@ -176,9 +177,9 @@ def backward_aic(
         for least, name, at in _least_changes(model, fit, free, inverse, candidates):
             if aic + least >= best_aic:
                 break
-            rest = np.delete(np.arange(len(free)), at)
-            beta = fit.beta.copy()
-            beta[free] -= inverse[:, at] @ np.linalg.solve(inverse[at][:, at], beta[free[at]])
+            rest, beta = np.ones(len(free), bool), fit.beta.copy()
+            rest[at] = False
+            beta[free] -= _quotient(beta[free[at]], inverse, at) @ inverse[at]
             beta[free[at]] = 0.0
             start = Maximum(beta, model.null_loss, fit.information[rest][:, rest])
             smaller = model.maximise(free[rest], start, tol=1e-5)
@@ -189,8 +190,16 @@ def backward_aic(
         name, fit, free = best
         del candidates[name]
         if np.linalg.norm(fit.beta - exact_at) > 0.05 and outcome.family != "gaussian":
-            fit, exact_at = Maximum(fit.beta, fit.loss, model.information(fit.beta, free)), fit.beta
+            start = Maximum(fit.beta, math.inf, fit.information)
+            fit, exact_at = model.maximise(free, start, tol=1e-5, exact=True), fit.beta
     return _refit(model, model.fit(free, Maximum(fit.beta, math.inf, fit.information)), free)
+
+
+def _quotient(effects: np.ndarray, covariance: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """The effects of the columns `at`, divided by their covariance."""
+    if len(at) == 1:
+        return effects / covariance[at[0], at[0]]
+    return np.linalg.solve(covariance[at][:, at], effects)
 
 
 def _least_changes(

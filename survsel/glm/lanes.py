@@ -156,6 +156,27 @@ def add_inner(_: Any, v: Any, x: Any, weights: Any) -> Any:
     return v(v, x, weights), build
 
 
+@_with_count
+def accumulate(_: Any, out: Any, array: Any, at: Any, running: Any, backwards: Any) -> Any:
+    """One register of out = running + cumsum(array), from `at`. Returns the new running sum."""
+
+    def build(context: Any, b: Any, _: Any, values: Any) -> Any:
+        sums = b.load(_address(context, b, array, values[1], values[2], WIDTH), align=8)
+        way = 1 if backwards.literal_value else -1
+        for power in range(WIDTH.bit_length() - 1):
+            sources = [lane + way * 2**power for lane in range(WIDTH)]
+            # Shifting zeros in would be simpler, but some processors take four times as long.
+            added = b.fadd(sums, _pick(b, sums, sums, [source % WIDTH for source in sources]))
+            places = [lane + WIDTH * (0 <= source < WIDTH) for lane, source in enumerate(sources)]
+            sums = _pick(b, sums, added, places)
+        before = b.insert_element(_VECTOR(None), values[3], _INT(0))
+        target = _address(context, b, out, values[0], values[2], WIDTH)
+        b.store(b.fadd(sums, _pick(b, before, before, [0] * WIDTH)), target, align=8)
+        return b.fadd(values[3], b.extract_element(sums, _INT(0 if way > 0 else WIDTH - 1)))
+
+    return types.float64(out, array, types.int64, types.float64, backwards), build
+
+
 @intrinsic
 def add_totals(_: Any, array: Any, at: Any, registers: Any) -> Any:
     """Add each register's total to one value, from array[at] on. Their number is a power of 2."""

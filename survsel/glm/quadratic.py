@@ -84,23 +84,33 @@ def hold(
         release(model)
     elif held > old:
         if model.hessian.size:
-            _extend_hessian(z, loss, model, old, held)
+            columns = model.held[:held]
+            extend_hessian(z, loss, columns, old, model.spare, model.numbers, model.hessian)
         _extend_blocks(z, loss.lagged[0][: loss.offset.size], penalty, model, old)
     return fits
 
 
 @routine
-def _extend_hessian(z: Matrix, loss: Loss, model: Model, old: int, held: int) -> None:
-    hessian = model.hessian
+def extend_hessian(
+    z: Matrix,
+    loss: Loss,
+    columns: np.ndarray,
+    old: int,
+    spare: np.ndarray,
+    count: np.ndarray,
+    hessian: np.ndarray,
+) -> None:
+    """From the Hessian of the first `old` columns at `loss.lagged`, to that of them all."""
+    held = columns.size
     # Rounding must not leave a column with no curvature, or a negative one.
     least = 1e-14 * total(loss.lagged[0][: loss.offset.size]) + 1e-30
     for top in range(old, held, MOST):
         end = min(top + MOST, held)
         for s in range(top, end):
-            v = model.spare[s % MOST]
-            load_column(z, model.held[s], v)
+            v = spare[s % MOST]
+            load_column(z, columns[s], v)
             curve(loss, loss.lagged, v)
-        correlate(z, model.held[:end], model.spare, model.numbers[top:end], hessian, model.numbers)
+        correlate(z, columns[:end], spare, count[top:end], hessian, count)
         for t in range(end):
             for s in range(end, padded(end)):
                 hessian[np.uint64(t), np.uint64(s)] = 0.0

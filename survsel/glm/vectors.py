@@ -165,15 +165,22 @@ def add(out: np.ndarray, weight: float, a: np.ndarray) -> None:
 
 @formula
 def accumulate(out: np.ndarray, a: np.ndarray, running: float) -> float:
-    """out = running + cumsum(a). Four at a time, since each addition must wait for the last."""
-    for quarter in range(a.size // 4):
-        i = 4 * quarter
-        one, two = a[i], a[i] + a[i + 1]
-        three, four = two + a[i + 2], two + (a[i + 2] + a[i + 3])
-        out[i], out[i + 1], out[i + 2] = running + one, running + two, running + three
-        out[i + 3] = running = running + four
-    for i in range(a.size - a.size % 4, a.size):
+    """out = running + cumsum(a)"""
+    whole = a.size - a.size % lanes.WIDTH
+    for i in range(0, whole, lanes.WIDTH):
+        running = lanes.accumulate(out, a, i, running, False)
+    for i in range(whole, a.size):
         out[i] = running = running + a[i]
+    return running
+
+
+@formula
+def accumulate_backwards(out: np.ndarray, a: np.ndarray, running: float) -> float:
+    whole = a.size - a.size % lanes.WIDTH
+    for i in range(a.size - 1, whole - 1, -1):
+        out[i] = running = running + a[i]
+    for i in range(whole - lanes.WIDTH, -1, -lanes.WIDTH):
+        running = lanes.accumulate(out, a, i, running, True)
     return running
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from survsel.glm.compiled import formula, kernel, routine
 from survsel.glm.elementary import exp, log
-from survsel.glm.vectors import accumulate, total
+from survsel.glm.vectors import accumulate, accumulate_backwards, total
 
 # Rows of `real`: weight; weight if the row is a death; weight of the untied (or Breslow) deaths
 # charged here; the saturated likelihood; and for Fine–Gray, the chance G of being uncensored just
@@ -201,7 +201,7 @@ def _sum_over_risk_sets(
             fresh = state[FRESH_RISK]
             _sum_with_late_entry(index[ABSENT], fresh, values, out, start, end, positive)
             continue
-        running = accumulate(out[start:end][::-1], values[start:end][::-1], running)
+        running = accumulate_backwards(out[start:end], values[start:end], running)
         running *= _carry(index, state, segment)
         if real.shape[0] > UNCENSORED:
             lingering = 0.0
