@@ -63,7 +63,7 @@ def scaled_penalty(
     `standardize`, the penalty makes up for that.
     """
     p, used = len(sd), (sd > 0) & ~problem.excluded
-    if not sd.sum() < np.inf:
+    if not sd[sd.argmax()] < np.inf:  # It finds a NaN too.
         refuse_gaps(problem.X, problem.names, np.sort(problem.columns[~np.isfinite(sd)]))
     if problem.group is not None and not problem.standardize:
         sd = np.sqrt(np.bincount(problem.group, sd**2 * used)[problem.group] / problem.size[:p])
@@ -71,10 +71,10 @@ def scaled_penalty(
     mix = problem.l1_ratio, (1 - problem.l1_ratio) / ridge_divisor
     flags = problem.standardize, problem.intercept
     _scale_penalty(sd, used, problem.factor, problem.size, *mix, *flags, table)
-    scale, l1, l2, lower, upper, unit, reach = (table[row] for row in range(7))
+    scale = table[0]
     if problem.limits is not None:
         np.divide(problem.limits, scale[:p], out=table[3:5, :p], where=used)
-    return scale, Penalty(l1, l2, lower, upper, problem.size, unit, reach)
+    return scale, Penalty(table[1], table[2], table[3], table[4], problem.size, table[5], table[6])
 
 
 @kernel

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from operator import neg
 from typing import NamedTuple
 
@@ -35,6 +36,11 @@ class Solutions(NamedTuple):
     kkt: Sequence[np.ndarray]
 
 
+@lru_cache(maxsize=8)
+def _geometric(ratio: float, count: int) -> tuple[np.ndarray, np.ndarray]:
+    return ratio ** (np.arange(count) / max(count - 1, 1)), np.arange(1, count + 1)
+
+
 class Fit:
     """The path of `problem` under the weights of `family`, solved as far as has been asked."""
 
@@ -47,7 +53,7 @@ class Fit:
             else standardised(problem, family)
         )
         penalty = coordinates.penalty
-        self._unpenalized = (penalty.l1 == 0) & (penalty.l2 == 0)
+        self._unpenalized = penalty.l1 + penalty.l2 == 0
         given = problem.lambdas
         points = 1 + (problem.n_lambdas if given is None else len(given) + _MAX_STEPS)
         self._solver = self._new_solver(coordinates, points)
@@ -76,7 +82,10 @@ class Fit:
         self._refits: list[tuple[np.ndarray, float, float]] = []
 
     def _new_solver(self, c: Coordinates, points: int) -> Solver:
-        return Solver(c.z, c.family, c.offset, c.penalty, c.start, points, self._problem.tol)
+        widest = 1 if self._problem.group is None else int(c.penalty.size.max())
+        return Solver(
+            c.z, c.family, c.offset, c.penalty, c.start, widest, points, self._problem.tol
+        )
 
     def _fit_null(self) -> float:
         """Fit the intercept, then the unpenalized columns. Returns the λ at which others enter."""
@@ -86,7 +95,7 @@ class Fit:
         self._require(solver.fit_unpenalized(intercept), 0.0)
         self._null_loss = max(float(solver.trail.loss[0]), 1e-300)
         pull = np.abs(solver.trail.gradient[0, :-1])
-        if self._unpenalized[:-1].any():
+        if np.count_nonzero(self._unpenalized[:-1]):
             certified = solver.fit_unpenalized(self._unpenalized)
             # A fold only has to predict, which a fit that is optimal to rounding does.
             if self.family is problem.family or not certified:
@@ -98,8 +107,8 @@ class Fit:
         if problem.group is not None:
             pull = np.sqrt(np.bincount(problem.group, pull**2)[problem.group] / problem.size[:-1])
         factor = problem.factor * self.coordinates.penalty.unit[:-1]
-        entry = np.divide(pull, factor, out=np.zeros(len(pull)), where=factor > 0).max()
-        return float(entry) / max(problem.l1_ratio, 1e-3)
+        entry = np.divide(pull, factor, out=np.zeros(len(pull)), where=factor > 0)
+        return float(entry[entry.argmax()]) / max(problem.l1_ratio, 1e-3)
 
     def _sequence(self, lambda_max: float) -> tuple[np.ndarray, np.ndarray]:
         """The λs to solve, and the points among them that are reported."""
@@ -110,9 +119,8 @@ class Fit:
             default = 1e-2 if n - held_out < p else 1e-4
             ratio = default if problem.ratio is None else problem.ratio
             # With nothing to enter, any λ gives the same fit.
-            count = problem.n_lambdas
-            grid = (lambda_max or 1.0) * max(ratio, 1e-6) ** (np.arange(count) / max(count - 1, 1))
-            return grid, np.arange(1, count + 1)
+            shares, reported = _geometric(max(ratio, 1e-6), problem.n_lambdas)
+            return (lambda_max or 1.0) * shares, reported
         ratio, count = (0.8, _MAX_STEPS) if 4 * p > n else (0.25, 4)
         falling = given.tolist()
         reported, places, steps = np.arange(1, len(given) + 1), [], []
@@ -131,9 +139,7 @@ class Fit:
     def advance(self, lowest: float = 0.0, final: bool = True) -> None:
         """Solve until the path passes λ = `lowest`, or ends. Unless `final`, it can go on later."""
         solver = self._solver
-        last = min(int(np.count_nonzero(self.grid > lowest)), len(self.grid) - 1)
-        if lowest == 0:
-            last = len(self.grid) - 1
+        last = min(np.count_nonzero(self.grid > lowest), len(self.grid) - 1) if lowest else -1
         certified = solver.advance(int(self._reported[last]) + 1, self._stop)
         k = solver.solved - certified
         if solver.trail.lambdas[k] == 0 and (self.family is self._problem.family or not certified):
@@ -150,7 +156,8 @@ class Fit:
     def solutions(self) -> Solutions:
         """The points solved so far, and after them any relaxed refits."""
         problem, solver, points = self._problem, self._solver, self._points()
-        lambdas, loss, kkt = (row[points] for row in solver.trail[:3])
+        trail = solver.trail
+        lambdas, loss, kkt = trail.lambdas[points], trail.loss[points], trail.kkt[points]
         columns, beta = solver.solutions(points)
         if not (self._rotation or problem.relax):
             return Solutions(lambdas, columns, [beta], [loss], [kkt])

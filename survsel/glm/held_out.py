@@ -60,7 +60,7 @@ class Fold:
             if self._scorer.all_rows:
                 known = solved.loss[0][new] if on_the_grid and gamma == 1 else None
                 mean = self._added_deviance(fit, solved.columns, beta, known) / self.weight
-                scores[:, g, new] = mean, mean**2
+                scores[0, g, new], scores[1, g, new] = mean, mean**2
             else:
                 self._score_rows(fit, solved.columns, beta, scores[:, g, new])
         self.scores = scores

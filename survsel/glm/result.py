@@ -5,20 +5,38 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from survsel.errors import InputError
 from survsel.glm import checks
+from survsel.glm.compiled import FLOAT_ROWS, entry_point, kernel
 from survsel.glm.families import FAMILIES
 
 
 def interpolate(grid: np.ndarray, table: np.ndarray, lambdas: np.ndarray) -> np.ndarray:
     """Rows of `table`, linear in λ between points of the falling `grid`, and flat beyond."""
-    position = np.interp(-lambdas, -grid, np.arange(len(grid)))
-    above = position.astype(np.int64)
-    share = (position - above).reshape(-1, *[1] * (table.ndim - 1))
-    result = table[above]
-    result += share * (table[np.minimum(above + 1, len(grid) - 1)] - result)
-    return result
+    rows = np.asarray(table, np.float64).reshape(len(table), -1)
+    result = np.empty((len(lambdas), rows.shape[1]))
+    entry_point(_interpolate, _signature)(np.asarray(grid, np.float64), rows, lambdas, result)
+    return result.reshape(len(lambdas), *table.shape[1:])
+
+
+def _signature() -> tuple[Any, ...]:
+    return types.float64[:], types.float64[:, :], types.float64[:], FLOAT_ROWS
+
+
+@kernel
+def _interpolate(grid: np.ndarray, table: np.ndarray, lambdas: np.ndarray, out: np.ndarray) -> None:
+    above = 0
+    for k, lam in enumerate(lambdas):
+        above = 0 if lam > grid[above] else above
+        while above + 1 < grid.size and lam <= grid[above + 1]:
+            above += 1
+        below = min(above + 1, grid.size - 1)
+        inside = grid[below] < lam < grid[above]
+        share = (grid[above] - lam) / (grid[above] - grid[below]) if inside else 0.0
+        for j in range(table.shape[1]):
+            out[k, j] = table[above, j] + share * (table[below, j] - table[above, j])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,10 +6,10 @@ import numpy as np
 from numba import types
 
 from survsel.glm import anderson, cholesky
-from survsel.glm.compiled import FLOAT_ROWS, FLOATS, INT_ROWS, INTS, entry_point, record
+from survsel.glm.compiled import FLOAT_ROWS, FLOATS, INT_ROWS, INTS, entry_point, kernel, record
 from survsel.glm.families.base import Family
 from survsel.glm.follow import CROWDED, ENDED, Stop, follow
-from survsel.glm.loss import LOSS
+from survsel.glm.loss import LOSS, Loss, evaluate
 from survsel.glm.matrix import aligned, matrix_type
 from survsel.glm.newton import FULL, STUCK, Rules
 from survsel.glm.penalty import Penalty
@@ -57,6 +57,7 @@ class Solver:
         offset: np.ndarray,
         penalty: Penalty,
         start: np.ndarray,
+        widest: int,
         points: int,
         tol: float,
     ) -> None:
@@ -64,7 +65,7 @@ class Solver:
         self.solved = 0
         self.ended = False
         n, p = len(offset), len(start)
-        self._widest = int(penalty.size.max())
+        self._widest = widest
         # Descent on the rows is cheaper than a Hessian of many sparse columns, or of many groups.
         self._storable = MAX_HELD if z.dense.size else 256
         if self._widest > 1:
@@ -83,7 +84,7 @@ class Solver:
             loss=np.zeros(points),
             kkt=np.zeros(points),
             kept=np.empty((points, min(p, 2 * n + 64))),
-            taken=np.ones(1, np.int64),
+            taken=np.array([1], np.int64),
             beta=np.empty((RING, p)),
             gradient=np.zeros((RING, p)),
             residual=vectors[:BLOCK],
@@ -98,28 +99,23 @@ class Solver:
         self._flags = (
             family.constant_hessian,
             self._widest > 1,
-            bool(penalty.l2.any()),
+            np.count_nonzero(penalty.l2) > 0,
         )
 
         self._model = self._new_model(min(2 * n + 32, 640))
 
-        # Rounding in eta reaches the gradient through the curvature.
-        eta, gradient = offset + start[-1], np.empty(n)
-        family.evaluate(family.real, family.index, eta, gradient, self._loss.state)
-        rounded = np.abs(eta) + (not family.constant_hessian)
-        size = np.abs(gradient).sum() + 0.01 * self._loss.state[0, :n] @ rounded
-        self._size = float(size) + 1e-300
+        self._size = entry_point(_natural_size, _size_signature)(
+            self._loss, start[-1], family.constant_hessian, self._spare
+        )
 
     def fit_unpenalized(self, free: np.ndarray) -> bool:
         """Make point 0 the unpenalized fit of the `free` columns. False if it is not certified."""
-        penalty = self.penalty._replace(
-            lower=np.where(free, self.penalty.lower, 0.0),
-            upper=np.where(free, self.penalty.upper, 0.0),
-        )
+        l1, l2, lower, upper, *others = self.penalty
+        penalty = Penalty(l1, l2, np.where(free, lower, 0.0), np.where(free, upper, 0.0), *others)
         self.trail.lambdas[0] = 0.0
         self.solved = 0
-        self._model.slot[:] = -1
-        self._model.tally[:] = 0
+        self._model.slot.fill(-1)
+        self._model.tally.fill(0)
         return self._run(penalty, _NEVER, 1)
 
     def advance(self, end: int, stop: Stop) -> bool:
@@ -189,7 +185,7 @@ class Solver:
             scratch=square[2 * factored :],
             blocks=np.empty((capacity, self._widest)),
             held=np.empty(capacity, np.int64),
-            slot=np.full(p, -1),
+            slot=np.full(p, -1, np.int64),
             active=np.empty(capacity, np.int64),
             place=np.empty(capacity, np.int64),
             idle=np.empty(capacity, np.int64),
@@ -200,3 +196,19 @@ class Solver:
             spare=self._spare,
             numbers=np.arange(max(capacity, len(self.trail.lambdas), MOST)),
         )
+
+
+def _size_signature() -> tuple[Any, ...]:
+    return LOSS, types.float64, types.boolean, FLOAT_ROWS
+
+
+@kernel
+def _natural_size(loss: Loss, intercept: float, quadratic: bool, spare: np.ndarray) -> float:
+    """Of the gradient in eta at the start. Rounding in eta reaches it through the curvature."""
+    eta, gradient, size = spare[0], spare[1], 1e-300
+    for i in range(loss.offset.size):
+        eta[i] = loss.offset[i] + intercept
+    evaluate(loss, eta, gradient, loss.state)
+    for i in range(loss.offset.size):
+        size += abs(gradient[i]) + 0.01 * loss.state[0, i] * (abs(eta[i]) + (not quadratic))
+    return size

@@ -70,7 +70,7 @@ class Cox(Family):
         return real
 
     def check_fittable(self, intercept: bool) -> None:
-        if not self.real[sets.DEATH].any():
+        if not np.count_nonzero(self.real[sets.DEATH]):
             raise InputError("There are no events in the rows used: event is 0 in every one.")
 
     def classes(self) -> np.ndarray:
