@@ -40,7 +40,8 @@ def _fits(name: str) -> tuple[int, Call, Call]:
     X = work.X
     parts = (X.data, X.indices, X.indptr) if sparse.issparse(X) else (np.asarray(X),)
     arguments = {"family": work.family, "lambdas": work.lambdas, **work.options}
-    survsel.fit_path(X, work.y, work.family, lambdas=[1e9], **work.options)  # loads the kernels
+    # This loads the kernels.
+    survsel.cross_validate(X, work.y, work.family, folds=2, lambdas=[1e9], **work.options)
     return (
         sum(part.nbytes for part in parts),
         partial(survsel.fit_path, X, work.y, **arguments),

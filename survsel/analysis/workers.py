@@ -126,8 +126,8 @@ class Workers:
 def open_workers(jobs: int | None, scheduler: str | None, cells: int) -> Iterator[Workers]:
     """Workers for data of `cells` values.
 
-    Open them before the first fit: processes then start meanwhile, and a wrong address is refused
-    early. A Dask backend that the caller chose with `joblib.parallel_config` is used too.
+    Open them before the first fit: new processes then start meanwhile, and a wrong address is
+    refused early. A Dask backend that the caller chose with `joblib.parallel_config` is used too.
     """
     client: Any = getattr(get_active_backend()[0], "client", None)
     if scheduler is not None or client is not None:
@@ -149,6 +149,7 @@ def open_workers(jobs: int | None, scheduler: str | None, cells: int) -> Iterato
     except BaseException:
         processes.stop()
         raise
+    processes.finish()
 
 
 def _attempt(study: Any, position: int, task: Task) -> tuple[int, Any, float]:

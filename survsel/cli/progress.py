@@ -9,12 +9,13 @@ import threading
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import click
 
 INTERRUPTED = 130  # the shell's code for SIGINT
 _GRACE = 0.7  # seconds that Python gets to stop by itself after Ctrl-C
+_FRAME = 0.1  # seconds between drawings of the bar
 _QUIET = 10.0  # seconds between the lines that a log gets about one stage
 
 
@@ -24,7 +25,7 @@ def working() -> Iterator[Callable[[str, int, int], None]]:
     from survsel.glm.compiled import on_compile
 
     def notice() -> None:
-        text = "Compiling the solver for this computer. Only the first run needs this (about 30 s)."
+        text = "Compiling the solver for this computer. Only the first run needs this (about 20 s)."
         print(text, file=sys.stderr, flush=True)
 
     display = _bar() if sys.stderr.isatty() else _lines()
@@ -62,20 +63,45 @@ def _bar() -> Iterator[Callable[[str, int, int], None]]:
         rich.TextColumn("{task.fields[left]}"),
         console=Console(stderr=True),
         transient=True,
+        auto_refresh=False,
     )
-    pace = Pace()
+    pace, drawn, spinner = Pace(), 0.0, ExitStack()
 
     def show(stage: str, done: int, total: int) -> None:
-        nonlocal pace
+        nonlocal pace, drawn
+        now = time.monotonic()
         if bar.tasks[0].description != stage:
             pace = Pace()
+            # A stage that counts its steps draws them itself: a thread would rule out forking.
+            spinner.close()
+            if total <= 1:
+                spinner.enter_context(_every(_FRAME, bar.refresh))
             bar.remove_task(bar.task_ids[0])
             bar.add_task(stage, total=total if total > 1 else None, left="")
-        bar.update(bar.task_ids[0], completed=done, left=pace.left(done, total, time.monotonic()))
+        bar.update(bar.task_ids[0], completed=done, left=pace.left(done, total, now))
+        if now - drawn >= _FRAME:
+            drawn = now
+            bar.refresh()
 
-    with bar:
+    with bar, spinner:
         bar.add_task("Starting", total=None, left="")
+        spinner.enter_context(_every(_FRAME, bar.refresh))
         yield show
+
+
+@contextmanager
+def _every(seconds: float, call: Callable[[], object]) -> Iterator[None]:
+    def repeat() -> None:
+        while not over.wait(seconds):
+            call()
+
+    over, thread = threading.Event(), threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
 
 
 @contextmanager
@@ -106,11 +132,13 @@ def _prompt_interrupt() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
+    from survsel.analysis.cores import LOCK_FREE
+
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     previous = signal.set_wakeup_fd(writer.fileno())
     noticed = threading.Event()
-    threading.Thread(target=_watch, args=(reader, noticed), daemon=True).start()
+    threading.Thread(target=_watch, args=(reader, noticed), name=LOCK_FREE, daemon=True).start()
     try:
         yield
     finally:

@@ -22,6 +22,7 @@ STATISTICAL = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"} | {
     ".xpt": "xport",
 }
 R_FILES = (".rds", ".rda", ".rdata")
+_UNNAMED = re.compile(r"Unnamed: \d+")
 
 
 def from_frame(frame: pd.DataFrame, source: Source | None = None) -> Table:
@@ -34,8 +35,8 @@ def from_frame(frame: pd.DataFrame, source: Source | None = None) -> Table:
         frame = pd.concat([frame.index.to_frame()[levels], frame], axis=1)
     header = [" ".join(map(str, c)) if isinstance(c, tuple) else c for c in frame.columns]
     names, unnamed = column_names(header, file)
-    series = dict(zip(names, (column for _, column in frame.items()), strict=True))
-    cells = {name: _cells(column) for name, column in series.items()}
+    dtypes = dict(zip(names, frame.dtypes, strict=True))
+    cells = {name: _cells(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
     if source is None:
         digest = hashlib.sha256()
         for name, column in cells.items():
@@ -48,14 +49,14 @@ def from_frame(frame: pd.DataFrame, source: Source | None = None) -> Table:
         np.arange(1, len(frame) + 1),
         source,
         file_decimal([column[:100] for column in cells.values() if column.dtype == object]),
-        unnamed | {name for name in names if re.fullmatch(r"Unnamed: \d+", name)},
-        frozenset(name for name, column in series.items() if column.dtype == "category"),
+        unnamed | {name for name in names if _UNNAMED.fullmatch(name)},
+        frozenset(name for name, dtype in dtypes.items() if isinstance(dtype, pd.CategoricalDtype)),
     )
 
 
 def _cells(column: pd.Series) -> np.ndarray:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
-        return column.to_numpy()
+    if isinstance(values := column.values, np.ndarray) and values.dtype.kind in "fiu":
+        return values
     if column.dtype.kind == "m":
         return (column.dt.total_seconds() / 86_400).to_numpy(float, na_value=np.nan)
     if column.dtype.kind == "f":

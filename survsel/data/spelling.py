@@ -18,6 +18,7 @@ YES_NO = {
 }
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\ufeff]")
+_WORD, _CAMEL_JOINT = re.compile(r"[^\W\d_]+|\d+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 
 
@@ -56,7 +57,7 @@ def fold(cell: Any) -> str:
 
 def words(name: str) -> list[str]:
     """The words of a column's name, in lower case: `PatientID_2` has patient, id and 2."""
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return _WORD.findall(_CAMEL_JOINT.sub(" ", name).casefold())
 
 
 def natural_order(level: str) -> list[Any]:

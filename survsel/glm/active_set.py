@@ -49,8 +49,8 @@ def minimise_exactly(
         start_slope[s] = slope[s] = gradient[j] + lam * penalty.l2[j] * beta[j]
         _take_side(penalty, v, np.uint64(s), j, lam, beta[j] > 0)
     for place in range(model.tally[ACTIVE] - 1, -1, -1):
-        s = np.uint64(model.active[place])
-        if not v[LOW, s] < x[s] < v[HIGH, s]:
+        slot = np.uint64(model.active[place])
+        if not v[LOW, slot] < x[slot] < v[HIGH, slot]:
             _drop(model, place)
 
     idle = _list_idle(model)
@@ -105,8 +105,8 @@ def _update_slopes(penalty: Penalty, model: Model, idle: int) -> None:
     """Of the idle slots. `_step` knows those of the active ones."""
     v, held = model.vectors, model.tally[HELD]
     x, base, moved, changes, stop = v[POINT], v[BASE], v[STEP], v[SCRATCH], padded(held)
-    for s in range(stop):
-        moved[s], changes[s] = x[s] - base[s] if s < held else 0.0, 0.0
+    for q in range(stop):
+        moved[q], changes[q] = x[q] - base[q] if q < held else 0.0, 0.0
     dot_rows(changes, model.hessian, model.idle[:idle], v, model.numbers[STEP : STEP + 1], 0, stop)
     for q in range(idle):
         s = np.uint64(model.idle[q])

@@ -7,6 +7,7 @@ from typing import Any
 
 from numba import njit, types
 from numba.core import event
+from numba.extending import intrinsic
 
 from survsel.glm.cache import KernelCache, KernelCompiler, RoutineCompiler
 
@@ -43,6 +44,9 @@ def formula(function: Callable[..., Any]) -> Any:
     """A routine that is inlined into loops, with its arithmetic left in order."""
     return _inner(function, fastmath={"contract"}, forceinline=True)
 
+
+#: For what Numba has no words for: the function returns a signature, and a builder of LLVM code.
+instructions: Any = intrinsic(prefer_literal=True)
 
 FLOATS = types.float64[::1]
 FLOAT_ROWS = types.float64[:, ::1]

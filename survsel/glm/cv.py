@@ -18,7 +18,7 @@ from survsel.glm.checks import codes, whole_number
 from survsel.glm.compression import Compression
 from survsel.glm.fit import Fit
 from survsel.glm.folds import make_folds
-from survsel.glm.held_out import GAMMAS, Fold
+from survsel.glm.held_out import GAMMAS, Fold, Shared
 from survsel.glm.measures import RANK_MEASURES, Measure
 from survsel.glm.problem import Problem
 from survsel.glm.result import Path
@@ -125,18 +125,19 @@ def cross_validate(
         raise TypeError(f"cross_validate has no keyword '{name}'.{hint}")
     problem = Problem(X, y, family, **fit_arguments)
     ids = _fold_ids(problem, folds, repeats, stratify, clusters, seed)
-    if any(np.ptp(row[problem.family.weights > 0]) == 0 for row in ids):
+    fold_weights = [np.bincount(row, problem.family.weights) for row in ids]
+    if any(np.count_nonzero(weights) < 2 for weights in fold_weights):
         raise InputError("Every row with any weight is in the same fold. At least 2 are needed.")
     n, p = problem.X.shape
     scorer = Measure(problem.family, measure, grouped, n / (ids[0].max() + 1))
     with _workers(n_jobs, n * p) as run:
-        compression = Compression.of(problem)
-        full = Fit(problem, problem.family, compression)
+        shared = Shared(problem, Compression.of(problem), scorer, fold_factors)
+        full = Fit(problem, problem.family, shared.compression)
         parts = [
-            Fold(problem, compression, scorer, fold_factors, repeat, held_out)
-            for repeat, row in enumerate(ids)
-            for fold in range(row.max() + 1)
-            if len(held_out := np.flatnonzero((row == fold) & (problem.family.weights > 0)))
+            Fold(shared, repeat, ids[repeat], fold, weight)
+            for repeat, weights in enumerate(fold_weights)
+            for fold, weight in enumerate(weights.tolist())
+            if weight
         ]
         # Where rows far outnumber columns there is no saturated tail to skip.
         stretch = _STRETCH if stop_early and 5 * p > n else len(full.grid)
@@ -146,7 +147,7 @@ def cross_validate(
             lambdas = full.solved()
             last |= len(lambdas) < end
             list(run(Fold.extend, [(part, lambdas, last) for part in parts]))
-            mean, se = _summarise(parts, scorer)
+            mean, se = _summarise(parts, scorer, np.count_nonzero(problem.family.weights))
             badness = -mean if scorer.name in RANK_MEASURES else mean
             if last or _has_turned(parts, badness):
                 break
@@ -185,7 +186,7 @@ def _fold_ids(
     return np.array([codes(row, "folds", n)[1] for row in np.atleast_2d(folds)])
 
 
-def _summarise(parts: list[Fold], scorer: Measure) -> tuple[np.ndarray, np.ndarray]:
+def _summarise(parts: list[Fold], scorer: Measure, rows: Any) -> tuple[np.ndarray, np.ndarray]:
     """The mean score and its standard error, by gamma and λ, over folds that have a score."""
     means, variances = [], []
     for repeat in range(parts[-1].repeat + 1):
@@ -197,7 +198,7 @@ def _summarise(parts: list[Fold], scorer: Measure) -> tuple[np.ndarray, np.ndarr
             raise InputError(
                 f"No fold holds a pair that {scorer.name} can compare. Use fewer folds."
             )
-        units = sum(len(part.held_out) for part in own) if scorer.by_row else known.sum(axis=0)
+        units = rows if scorer.by_row else known.sum(axis=0)
         with np.errstate(all="ignore"):
             weights /= weights.sum(axis=0)
             mean = np.nansum(weights * score, axis=0)

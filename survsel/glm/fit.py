@@ -139,7 +139,7 @@ class Fit:
     def advance(self, lowest: float = 0.0, final: bool = True) -> None:
         """Solve until the path passes λ = `lowest`, or ends. Unless `final`, it can go on later."""
         solver = self._solver
-        last = min(np.count_nonzero(self.grid > lowest), len(self.grid) - 1) if lowest else -1
+        last = min(int(np.count_nonzero(self.grid > lowest)), len(self.grid) - 1) if lowest else -1
         certified = solver.advance(int(self._reported[last]) + 1, self._stop)
         k = solver.solved - certified
         if solver.trail.lambdas[k] == 0 and (self.family is self._problem.family or not certified):

@@ -1,6 +1,7 @@
 """One fold of a cross-validation: its path, and that path's score on the held-out rows."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,23 +25,27 @@ GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)
 _PIECE = 2**16
 
 
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """What the folds share."""
+
+    problem: Problem
+    compression: Compression | None
+    scorer: Measure
+    factors: Callable[[np.ndarray], Any] | None
+
+
 class Fold:
     """One fold's path, and its scores so far, by gamma and λ."""
 
     def __init__(
-        self,
-        problem: Problem,
-        compression: Compression | None,
-        scorer: Measure,
-        factors: Callable[[np.ndarray], Any] | None,
-        repeat: int,
-        held_out: np.ndarray,
+        self, shared: Shared, repeat: int, ids: np.ndarray, fold: int, weight: float
     ) -> None:
-        self._problem, self._compression, self._scorer = problem, compression, scorer
-        self._factors, self.repeat, self.held_out = factors, repeat, held_out
-        self.weight = problem.family.weights[held_out].sum()
+        self._problem, self._scorer = shared.problem, shared.scorer
+        self._shared, self._ids, self._fold = shared, ids, fold
+        self.repeat, self.weight = repeat, weight
         self._fit: Fit | None = None
-        self.scores = np.empty((2, len(GAMMAS) if problem.relax else 1, 0))
+        self.scores = np.empty((2, len(GAMMAS) if shared.problem.relax else 1, 0))
 
     def extend(self, lambdas: np.ndarray, last: bool) -> None:
         """Score the λs that are new. A fit is only kept, with its memory, while more may come."""
@@ -66,7 +71,8 @@ class Fold:
         self.scores = scores
 
     def _score_rows(self, fit: Fit, columns: np.ndarray, beta: np.ndarray, out: np.ndarray) -> None:
-        problem, rows = self._problem, self.held_out
+        problem = self._problem
+        rows = (fit.family.weights != problem.family.weights).nonzero()[0]
         intercept, used, coef = fit.coordinates.restore(problem, columns, beta)
         if isinstance(problem.X, np.ndarray):
             table = np.empty((len(used) + 1, len(rows)))
@@ -99,12 +105,11 @@ class Fold:
 
     def _start(self) -> Fit:
         problem = self._problem
-        weights = problem.family.weights.copy()
-        weights[self.held_out] = 0.0
+        weights = problem.family.weights * (self._ids != self._fold)
         try:
-            if self._factors:
-                problem = problem.with_factors(self._factors(weights > 0))
-            return Fit(problem, problem.family.weighted(weights), self._compression)
+            if self._shared.factors:
+                problem = problem.with_factors(self._shared.factors(weights > 0))
+            return Fit(problem, problem.family.weighted(weights), self._shared.compression)
         except InputError as error:
             error.args = (f"One fold's training rows cannot be fitted. {error}",)
             raise

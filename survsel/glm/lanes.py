@@ -8,17 +8,19 @@ of registers. Positions count from an array's first value, whatever its shape.
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
+from numba import types
+from numba.core import cgutils
 from numba.core.cgutils import pack_array, unpack_tuple
-from numba.extending import intrinsic, models, register_model
+from numba.core.registry import cpu_target
+from numba.extending import models, register_model
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+from survsel.glm.compiled import instructions
+
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 #: Values in a register. It divides 8, and vectors are padded to a multiple of that.
 WIDTH = 8 if "+avx512f" in _FEATURES else 4 if "+avx" in _FEATURES else 2
 
 _VECTOR, _INT = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(32)
-_with_count = intrinsic(prefer_literal=True)
 
 
 class _Register(types.Type):
@@ -57,7 +59,7 @@ def _plus_product(b: Any, onto: Any, x: Any, y: Any) -> Any:
     return b.fadd(onto, b.fmul(x, y, flags=["contract"]), flags=["contract"])
 
 
-@_with_count
+@instructions
 def row_starts(_: Any, table: Any, rows: Any, q: Any, count: Any) -> Any:
     """Where rows[q : q + count] begin. Past its end the last repeats, so none are left over."""
 
@@ -74,7 +76,7 @@ def row_starts(_: Any, table: Any, rows: Any, q: Any, count: Any) -> Any:
     return types.UniTuple(types.int64, count.literal_value)(table, rows, types.int64, count), build
 
 
-@intrinsic
+@instructions
 def load(_: Any, table: Any, starts: Any, i: Any) -> Any:
     """A register of float64 from column i of each row."""
 
@@ -85,7 +87,7 @@ def load(_: Any, table: Any, starts: Any, i: Any) -> Any:
     return _registers(starts.count)(table, starts, types.int64), build
 
 
-@intrinsic
+@instructions
 def store(_: Any, table: Any, starts: Any, i: Any, registers: Any) -> Any:
     """The reverse of `load`. A row that repeats keeps its first register."""
 
@@ -97,7 +99,7 @@ def store(_: Any, table: Any, starts: Any, i: Any, registers: Any) -> Any:
     return types.void(table, starts, types.int64, registers), build
 
 
-@intrinsic
+@instructions
 def prefetch(_: Any, table: Any, starts: Any, i: Any) -> Any:
     """Start fetching from memory what a later `load` will want."""
 
@@ -110,7 +112,7 @@ def prefetch(_: Any, table: Any, starts: Any, i: Any) -> Any:
     return types.void(table, starts, types.int64), build
 
 
-@_with_count
+@instructions
 def zeros(_: Any, count: Any) -> Any:
     def build(context: Any, b: Any, *_: Any) -> Any:
         return pack_array(b, [_VECTOR(None)] * count.literal_value)
@@ -118,7 +120,7 @@ def zeros(_: Any, count: Any) -> Any:
     return _registers(count.literal_value)(count), build
 
 
-@_with_count
+@instructions
 def spread(_: Any, array: Any, at: Any, count: Any) -> Any:
     """A register full of each of array[at : at + count]."""
 
@@ -130,7 +132,7 @@ def spread(_: Any, array: Any, at: Any, count: Any) -> Any:
     return _registers(count.literal_value)(array, types.int64, count), build
 
 
-@intrinsic
+@instructions
 def add_outer(_: Any, sums: Any, x: Any, v: Any) -> Any:
     """sums[r, k] + x[r] v[k], with `sums` flattened."""
 
@@ -142,7 +144,7 @@ def add_outer(_: Any, sums: Any, x: Any, v: Any) -> Any:
     return sums(sums, x, v), build
 
 
-@intrinsic
+@instructions
 def add_inner(_: Any, v: Any, x: Any, weights: Any) -> Any:
     """v[k] + Σ x[r] weights[r, k], with `weights` flattened."""
 
@@ -156,7 +158,7 @@ def add_inner(_: Any, v: Any, x: Any, weights: Any) -> Any:
     return v(v, x, weights), build
 
 
-@_with_count
+@instructions
 def accumulate(_: Any, out: Any, array: Any, at: Any, running: Any, backwards: Any) -> Any:
     """One register of out = running + cumsum(array), from `at`. Returns the new running sum."""
 
@@ -177,7 +179,7 @@ def accumulate(_: Any, out: Any, array: Any, at: Any, running: Any, backwards: A
     return types.float64(out, array, types.int64, types.float64, backwards), build
 
 
-@intrinsic
+@instructions
 def add_totals(_: Any, array: Any, at: Any, registers: Any) -> Any:
     """Add each register's total to one value, from array[at] on. Their number is a power of 2."""
 

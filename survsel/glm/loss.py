@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from survsel.glm.compiled import FLOAT_ROWS, FLOATS, INT_ROWS, formula, record
+from survsel.glm.compiled import FLOAT_ROWS, FLOATS, INT_ROWS, formula, instructions, record
 
 #: evaluate(real, index, eta, gradient, state) -> loss
 EVALUATE = types.float64(FLOAT_ROWS, INT_ROWS, FLOATS, FLOATS, FLOAT_ROWS)
@@ -45,7 +44,7 @@ def addresses(evaluate: Any, value: Any, curve: Any) -> tuple[int, ...]:
 
 
 def _caller(signature: Any) -> Any:
-    @intrinsic
+    @instructions
     def call(_: Any, address: Any, arguments: Any) -> Any:
         def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
             convention, kinds = context.call_conv, (signature.return_type, signature.args)

@@ -92,7 +92,7 @@ def _transpose(
 ) -> None:
     n, p = rows.size, columns.size
     # Tiles that use the whole of each cache line that they read, and of each that they write.
-    down, across = (32, 128) if abs(X.strides[0]) > abs(X.strides[1]) else (n, p)
+    down, across = (32, 128) if abs(X.strides[0]) > abs(X.strides[1]) else (n + 1, p + 1)
     for first in range(0, p, across):
         for start in range(0, n, down):
             some = rows[start : start + down]

@@ -177,10 +177,13 @@ def _evaluate(
     points: np.ndarray,
 ) -> None:
     """One pass over the data: the loss, the residual and the working gradient at each point."""
-    _predict(z, loss, model, trail, work, points)
-    for lane, k in enumerate(points):
+    eta, several = model.spare[0], points.size > 1
+    _predict(z, loss, trail, work, points, trail.residual if several else model.spare[:1])
+    for k in points:
         residual = trail.residual[k % BLOCK]
-        trail.loss[k] = evaluate(loss, model.spare[lane], residual, loss.state)
+        for i in range(eta.size if several else 0):
+            eta[i] = residual[i]
+        trail.loss[k] = evaluate(loss, eta, residual, loss.state)
     correlate(z, work, trail.residual, points, trail.gradient, work)
 
 
@@ -194,7 +197,7 @@ def _refresh(
     k: int,
 ) -> None:
     """Empty the model, and take its curvature from now on at point k."""
-    _predict(z, loss, model, trail, work, model.numbers[k : k + 1])
+    _predict(z, loss, trail, work, model.numbers[k : k + 1], model.spare[:1])
     evaluate(loss, model.spare[0], model.spare[1], loss.lagged)
     release(model)
     trail.lost[0] = 0.0
@@ -202,9 +205,8 @@ def _refresh(
 
 @routine
 def _predict(
-    z: Matrix, loss: Loss, model: Model, trail: Trail, work: np.ndarray, points: np.ndarray
+    z: Matrix, loss: Loss, trail: Trail, work: np.ndarray, points: np.ndarray, out: np.ndarray
 ) -> None:
-    """Each point's linear predictor, in the first rows of `model.spare`."""
     columns = trail.lists[NONZERO]
     found = 0
     beta = trail.beta[points[0] % RING]
@@ -214,7 +216,7 @@ def _predict(
         for lane in range(1, points.size):
             used |= trail.beta[points[lane] % RING, j] != 0
         found += used
-    combine(z, columns[:found], trail.beta, points, loss.offset, model.spare)
+    combine(z, columns[:found], trail.beta, points, loss.offset, out)
 
 
 @routine

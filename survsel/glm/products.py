@@ -46,11 +46,11 @@ def combine(
     offset: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """out[lane] = offset + Z[:, columns] @ beta[points[lane], columns]"""
+    """out[k] = offset + Z[:, columns] @ beta[k, columns], for each k in points."""
     which, stride = z.which[: points.size], breadth(points.size)
     for lane in range(points.size):
-        which[lane] = lane
-        coefficients, eta, shift = beta[points[lane] % beta.shape[0]], out[lane], 0.0
+        which[lane] = points[lane] % out.shape[0]
+        coefficients, eta, shift = beta[points[lane] % beta.shape[0]], out[which[lane]], 0.0
         for q in range(columns.size):
             j = np.uint64(columns[q])
             shift -= coefficients[j] * z.scale[j] * z.center[j]

@@ -12,7 +12,7 @@ from survsel.glm.compiled import routine
 from survsel.glm.loss import Loss, curve
 from survsel.glm.penalty import Penalty, is_open, norm
 from survsel.glm.products import Matrix, correlate, load_column, raw_dot, raw_moments
-from survsel.glm.vectors import MOST, padded, total
+from survsel.glm.vectors import padded, total
 
 # Entries of `Model.tally`.
 HELD, ACTIVE, FACTORED = range(3)
@@ -35,7 +35,7 @@ class Model(NamedTuple):
     ridge: np.ndarray  # one value: the λ at which the factor's ridge term was taken
     vectors: np.ndarray
     history: np.ndarray  # for Anderson acceleration: of Newton steps, and then of descent's sweeps
-    spare: np.ndarray  # eight vectors with a value per patient
+    spare: np.ndarray  # four or eight vectors with a value per patient
     numbers: np.ndarray  # 0, 1, 2, …
 
 
@@ -104,10 +104,10 @@ def extend_hessian(
     held = columns.size
     # Rounding must not leave a column with no curvature, or a negative one.
     least = 1e-14 * total(loss.lagged[0][: loss.offset.size]) + 1e-30
-    for top in range(old, held, MOST):
-        end = min(top + MOST, held)
+    for top in range(old, held, len(spare)):
+        end = min(top + len(spare), held)
         for s in range(top, end):
-            v = spare[s % MOST]
+            v = spare[s % len(spare)]
             load_column(z, columns[s], v)
             curve(loss, loss.lagged, v)
         correlate(z, columns[:end], spare, count[top:end], hessian, count)

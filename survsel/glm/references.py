@@ -11,11 +11,12 @@ from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
-    intrinsic,
     lower_getattr_generic,
     models,
     register_model,
 )
+
+from survsel.glm.compiled import instructions
 
 
 class _Reference(types.Type):
@@ -34,7 +35,7 @@ class _Address(models.PrimitiveModel):
         super().__init__(manager, kind, manager.lookup(kind.record).get_value_type().as_pointer())
 
 
-@intrinsic
+@instructions
 def refer(_: Any, record: Any) -> Any:
     """A stand-in with the same fields, which is valid until the calling function returns."""
 
@@ -48,7 +49,7 @@ def refer(_: Any, record: Any) -> Any:
 class _FieldTypes(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, kind: _Reference, name: str) -> Any:
+    def generic_resolve(self, kind: _Reference, name: str) -> Any:  # type: ignore[override]
         return dict(zip(kind.record.fields, kind.record, strict=True)).get(name)
 
 

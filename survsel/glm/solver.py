@@ -70,14 +70,8 @@ class Solver:
         self._storable = MAX_HELD if z.dense.size else 256
         if self._widest > 1:
             self._storable = min(self._storable, max(n, 512))
-        # In one piece, the allocator keeps it for the next fit and does not give it back.
-        rows = aligned(BLOCK + MOST + 2 * family.state_rows, padded(n + 1))
-        vectors = rows.ravel()[: (BLOCK + MOST) * padded(n)].reshape(BLOCK + MOST, -1)
-        states = rows[BLOCK + MOST :]
-        self._loss = family.compiled(
-            offset, states[: family.state_rows], states[family.state_rows :]
-        )
-        self._spare = vectors[BLOCK:]
+        residual, self._spare, state, lagged = _patient_vectors(n, p, family.state_rows)
+        self._loss = family.compiled(offset, state, lagged)
         in_step = BLOCK if n > 1000 else 1
         self.trail = Trail(
             lambdas=np.zeros(points),
@@ -87,7 +81,7 @@ class Solver:
             taken=np.array([1], np.int64),
             beta=np.empty((RING, p)),
             gradient=np.zeros((RING, p)),
-            residual=vectors[:BLOCK],
+            residual=residual,
             lists=np.zeros((6, p), np.int64),
             pending=np.empty(BLOCK, np.int64),
             anchor=np.empty((in_step, 2, p)),
@@ -99,7 +93,7 @@ class Solver:
         self._flags = (
             family.constant_hessian,
             self._widest > 1,
-            np.count_nonzero(penalty.l2) > 0,
+            bool(np.count_nonzero(penalty.l2)),
         )
 
         self._model = self._new_model(min(2 * n + 32, 640))
@@ -196,6 +190,18 @@ class Solver:
             spare=self._spare,
             numbers=np.arange(max(capacity, len(self.trail.lambdas), MOST)),
         )
+
+
+def _patient_vectors(n: int, p: int, state_rows: int) -> tuple[np.ndarray, ...]:
+    """The residuals, the spare vectors, and the loss's latest and lagged state.
+
+    Beside a narrow X these are much of the memory. So the latest state, which is not read again,
+    lies over the spare vectors but two. In one piece, the allocator keeps them for the next fit.
+    """
+    spare = MOST if p > 200 or state_rows > 4 else 4
+    rows = aligned(BLOCK + max(spare, 2 + state_rows) + state_rows, padded(n + 1))
+    vectors = rows.ravel()[: (BLOCK + spare) * padded(n)].reshape(BLOCK + spare, -1)
+    return vectors[:BLOCK], vectors[BLOCK:], rows[BLOCK + 2 :][:state_rows], rows[-state_rows:]
 
 
 def _size_signature() -> tuple[Any, ...]:

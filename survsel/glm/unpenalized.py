@@ -38,7 +38,7 @@ class _Work(NamedTuple):
     factor: np.ndarray
     scratch: np.ndarray
     spare: np.ndarray
-    count: np.ndarray
+    numbers: np.ndarray  # 0, 1, 2, …
 
 
 class Goal(NamedTuple):
@@ -67,7 +67,7 @@ class Newton:
     def maximise(
         self, beta: np.ndarray, free: np.ndarray, information: np.ndarray, goal: Goal
     ) -> tuple[End, np.ndarray, float, np.ndarray]:
-        """Move the `free` coefficients. Returns how it ended, beta, the loss and the information."""
+        """Move the `free` coefficients. Returns the end, beta, the loss and the information."""
         work, n = self._work, self._n
         hessian = work.hessian[: len(free), : len(free)]
         work.table[_BETA] = beta
@@ -98,7 +98,7 @@ def _maximise(
     for _ in range(goal.steps):
         previous, promised = promised, n * _solve(work, free)
         if promised > previous / 30 and not quadratic:  # The information has ceased to serve.
-            extend_hessian(z, loss, free, 0, work.spare, work.count, work.hessian)
+            extend_hessian(z, loss, free, 0, work.spare, work.numbers, work.hessian)
             _factorise(work, free.size)
             promised = n * _solve(work, free)
         if not abs(promised) < np.inf:
@@ -117,7 +117,7 @@ def _maximise(
             beta[j] = work.table[_TRIAL, j]
     if goal.exact:
         _evaluate(z, loss, work, free, _BETA)
-        extend_hessian(z, loss, free, 0, work.spare, work.count, work.hessian)
+        extend_hessian(z, loss, free, 0, work.spare, work.numbers, work.hessian)
     return end.value, value
 
 
@@ -142,8 +142,8 @@ def _search(
 
 @routine
 def _evaluate(z: Matrix, loss: Loss, work: _Work, free: np.ndarray, row: int) -> float:
-    count, table = work.count, work.table
-    combine(z, count[: table.shape[1]], table, count[row : row + 1], loss.offset, work.spare)
+    count, table = work.numbers, work.table
+    combine(z, count[: table.shape[1]], table, count[row : row + 1], loss.offset, work.spare[:1])
     value = evaluate(loss, work.spare[0], work.spare[_GRADIENT], loss.lagged)
     correlate(z, free, work.spare, count[_GRADIENT : _GRADIENT + 1], table, free)
     return loss.offset.size * value
@@ -160,7 +160,7 @@ def _factorise(work: _Work, size: int) -> None:
         for b in range(a + 1):
             target[b] = row[b]
         target[a] += 1e-13 * largest
-    cholesky.extend(work.factor, 0, size, work.count, work.scratch)
+    cholesky.extend(work.factor, 0, size, work.numbers, work.scratch)
 
 
 @routine
@@ -169,7 +169,7 @@ def _solve(work: _Work, free: np.ndarray) -> float:
     right, step = work.table[_RIGHT][: free.size], work.table[_STEP]
     for a, j in enumerate(free):
         right[a] = -work.table[_GRADIENT, j]
-    cholesky.solve(work.factor, right, work.count, work.scratch)
+    cholesky.solve(work.factor, right, work.numbers, work.scratch)
     fill(step, 0.0)
     promised = 0.0
     for a, j in enumerate(free):

@@ -51,6 +51,7 @@ class Family:
             raise InputError(f"A survival outcome needs family='cox', not '{self.name}'.")
         self.y = self._outcome(finite(y, "y"))
         self._weigh(case_weights(weights, len(self.y)))
+        self.y = self.real[1]
 
     def _outcome(self, y: np.ndarray) -> np.ndarray:
         """Check the outcome's domain."""
@@ -61,7 +62,7 @@ class Family:
         self.real = self._tables(self.arrange(weights) / self.total_weight)
 
     def _tables(self, share: np.ndarray) -> np.ndarray:
-        """`real`, whose row 0 is each row's share of the weight."""
+        """`real`. Row 0 is each row's share of the weight; row 1 is y, if that is a number."""
         return np.array([share, self.y])
 
     def weighted(self, weights: np.ndarray) -> Self:
@@ -117,9 +118,16 @@ class Family:
     ) -> Loss:
         """This loss for the kernels. `offset` is in their order."""
         state = self.new_state() if state is None else state
-        where = addresses(self.evaluate, self.value or self.evaluate, self.curve)
+        first, second, third = addresses(self.evaluate, self.value or self.evaluate, self.curve)
         return Loss(
-            self.real, self.index, *where, offset, state, state if lagged is None else lagged
+            self.real,
+            self.index,
+            first,
+            second,
+            third,
+            offset,
+            state,
+            state if lagged is None else lagged,
         )
 
     def loss_and_gradient(self, eta: Any) -> tuple[float, np.ndarray]:

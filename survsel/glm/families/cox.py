@@ -38,7 +38,9 @@ class Cox(Family):
         self.state_rows = plain if y.start is None else sets.STATE_ROWS
         if n == 0:
             raise InputError("y has no rows.")
-        self.index = index = np.zeros((sets.ABSENT + (y.start is not None), n + 1), np.int64)
+        plain = sets.TIE_START if ties == "breslow" else sets.ABSENT
+        rows = plain if y.start is None else sets.ABSENT + 1
+        self.index = index = np.zeros((rows, n + 1), np.int64)
         if strata is None:
             self.strata, self.labels, bounds = None, [None], np.array([0, n])
             self.order = np.argsort(y.time)
