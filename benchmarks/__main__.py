@@ -24,9 +24,11 @@ RACES = {
     "variants": ("Ridge, elastic net, Efron ties, weights, the default grid", workloads.VARIANTS),
     "structure": ("Strata, (start, stop] rows and groups", workloads.STRUCTURE),
     "sparse": ("A sparse path", workloads.SPARSE),
-    "fresh-1": ("First fresh set: paths", workloads.FRESH_1),
-    "fresh-2": ("Second fresh set: paths", workloads.FRESH_2),
-    "cv-fresh-2": ("Second fresh set: cross-validation", workloads.FRESH_2),
+    "large": ("Paths with most of a thousand columns in", workloads.LARGE),
+    "seen": ("Other tuned workloads: paths", workloads.SEEN),
+    "unseen": ("Unseen workloads: paths", workloads.UNSEEN),
+    "cv-unseen": ("Unseen workloads: cross-validation", workloads.UNSEEN),
+    "cv-large": ("Cross-validation with most of a thousand columns in", workloads.LARGE),
 }
 OTHERS = {
     "estimators": product.estimators,
@@ -40,7 +42,7 @@ OTHERS = {
     "biobank": scale.biobank,
 }
 SUITES = [*RACES, *OTHERS]
-ON_REQUEST = ["cv-fresh-2", "biobank"]
+ON_REQUEST = ["cv-large", "biobank"]
 
 
 def parse() -> argparse.Namespace:

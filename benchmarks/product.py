@@ -108,19 +108,30 @@ def _wall_time(call: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - began, result
 
 
+def _resample(table: pd.DataFrame, jobs: int) -> tuple[float, float, Any]:
+    """Wall seconds of `select`'s resampling and of all of it, and its results."""
+    times: dict[str, float] = {}
+
+    def note(stage: str, done: int, total: int) -> None:
+        times.setdefault(stage, time.perf_counter())
+
+    whole, result = _wall_time(partial(survsel.select, table, **OUTCOME, jobs=jobs, progress=note))
+    found = [result.to_dict()[part] for part in ("coefficients", "features", "performance")]
+    return times["Summarising"] - times["Resampling"], whole, found
+
+
 def cores(bench: Bench) -> Iterator[str]:
-    yield "\n### Two cores against one (wall time of `select`)\n"
-    yield header("Cohort", "One", "Two", "Speed-up", "Same results")
+    yield "\n### Two cores against one (wall time, with starting the second process)\n"
+    yield header("Cohort", "Resampling", "Speed-up", "All of `select`", "Speed-up", "Same results")
     cohorts = {"pbc": _cohorts()["pbc"][0], "2,000 × 50 (simulated)": simulated_table(2000, 50)}
     for name, table in cohorts.items():
-        run = partial(survsel.select, table, **OUTCOME)
-        run(quick=True)
-        (one, first), (two, second) = (_wall_time(partial(run, jobs=jobs)) for jobs in (1, 2))
-        parts = ("coefficients", "features", "performance")
-        same = all(first.to_dict()[part] == second.to_dict()[part] for part in parts)
-        yield row(
-            [name, duration(one), duration(two), f"{one / two:.2f}×", "yes" if same else "NO"]
-        )
+        turns = [[_resample(table, jobs) for jobs in (1, 2)] for _ in range(3)]
+        cells = []
+        for part in (0, 1):
+            one, two = (min(turn[lane][part] for turn in turns) for lane in (0, 1))
+            cells += [f"{duration(one)} → {duration(two)}", f"{one / two:.2f}×"]
+        same = all(first[2] == second[2] for first, second in turns)
+        yield row([name, *cells, "yes" if same else "NO"])
 
 
 def command_line(bench: Bench) -> Iterator[str]:

@@ -18,6 +18,8 @@ from benchmarks.timing import best_time
 from benchmarks.workloads import SPARSE, load, simulate, simulated_table
 
 Call = Callable[[], Any]
+# Shapes on which something other than X is the larger part: see docs/benchmarks.md.
+BEYOND = ["cox 100000x20", "gaussian 200x10000", "gaussian 2000x2000"]
 
 
 def peak_bytes(call: Call) -> int:
@@ -53,7 +55,7 @@ def memory(bench: Bench) -> Iterator[str]:
     yield "\n### Peak memory beyond the caller's X\n"
     yield header("Workload", "X", "Path", "Cross-validation")
     names = ["cox 100000x100", "binomial 100000x100 float32", "gaussian 100000x100 frame"]
-    for name in [*names, "gaussian 500x20000", *SPARSE]:
+    for name in [*names, "gaussian 500x20000", *BEYOND, *SPARSE]:
         size, *calls = _fits(name)
         peaks = [peak_bytes(call) for call in (calls[:1] if name in SPARSE else calls)]
         cells = [f"{_megabytes(peak)} ({peak / size:.2f} X)" for peak in peaks]

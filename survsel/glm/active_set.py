@@ -40,7 +40,7 @@ def minimise_exactly(
     tol: float,
     floor: float,
 ) -> None:
-    """Move `beta`, where the loss has `gradient`, to the minimum of the model."""
+    """Move `beta` to the minimum of the model, and the loss's `gradient` as the model has it."""
     held, v = model.held[: model.tally[HELD]], model.vectors
     base, x, start_slope, slope = v[BASE], v[POINT], v[START_SLOPE], v[SLOPE]
     for s in range(held.size):
@@ -66,7 +66,9 @@ def minimise_exactly(
         idle = _list_idle(model)
         _update_slopes(penalty, model, idle)
     for s in range(held.size):
-        beta[np.uint64(held[s])] = x[s]
+        j = np.uint64(held[s])
+        ridge = penalty.l2[j] * (lam * base[s] + model.ridge[0] * (x[s] - base[s]))
+        beta[j], gradient[j] = x[s], slope[s] - ridge
 
 
 @formula

@@ -8,9 +8,10 @@ more past the diagonal. `count` is 0, 1, 2, …; `scratch` has `SCRATCH_ROWS` ro
 import numpy as np
 
 from survsel.glm.compiled import routine
-from survsel.glm.vectors import MOST, add_rows, breadth, dot_rows, fill, padded, room
+from survsel.glm.vectors import MOST, add_rows, breadth, dot_rows, fill, padded, room, tile
 
-PANEL = 8
+#: Rows of S that go through one product with several vectors.
+PANEL = 32
 # Rows of `scratch`, after one for each vector.
 _SUMS, _SQUARES, SCRATCH_ROWS = MOST, MOST + 1, MOST + 2
 #: Each diagonal entry is raised by this share, so that duplicate columns split their effect.
@@ -22,7 +23,7 @@ def width(k: int) -> int:
 
     An odd number of cache lines keeps a column's entries in different cache sets.
     """
-    return max(padded(k) + PANEL, MOST * PANEL) | 8
+    return max(padded(k) + PANEL, MOST * min(padded(k), PANEL)) | 8
 
 
 @routine
@@ -91,11 +92,14 @@ def _apply(
     sums, squares, stride = scratch[_SUMS], scratch[_SQUARES], breadth(which.size)
     q = 0
     while q < rows.size:
-        stop = padded(rows[q] + 1)
-        panel = rows[q : q + stop - rows[q]]
+        panel = rows[q : q + (PANEL if stride > 1 else 8) - rows[q] % 8]
+        stop = padded(panel[-1] + 1)
         fill(sums[: room(panel.size, which.size)], 0.0)
-        dot_rows(sums, s, panel, vectors, which, 0, stop)
-        add_rows(sums, s, panel, scratch, into, 0, stop)
+        step = tile(stop, stride)
+        for start in range(0, stop, step):
+            dot_rows(sums, s, panel, vectors, which, start, min(start + step, stop))
+        for start in range(0, stop, step):
+            add_rows(sums, s, panel, scratch, into, start, min(start + step, stop))
         for lane in range(into.size):
             found = 0.0
             for r in range(panel.size):

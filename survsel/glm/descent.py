@@ -1,6 +1,7 @@
 """Minimise the penalized quadratic model by block coordinate descent, with Anderson acceleration.
 
-This serves what the active-set method cannot: groups, and models too large to store.
+This serves what the active-set method cannot: groups, and models too large to store. It is also
+quicker under a large ridge term.
 """
 
 import numpy as np
@@ -12,6 +13,7 @@ from survsel.glm.products import Matrix, raw_add, raw_dot
 from survsel.glm.quadratic import (
     BASE,
     BOUND,
+    FACTORED,
     HELD,
     LASSO,
     POINT,
@@ -43,8 +45,8 @@ def minimise_by_descent(
     lam: float,
     tol: float,
     floor: float,
-) -> None:
-    """Move `beta`, where the loss has `gradient`, towards the minimum of the model."""
+) -> int:
+    """Move `beta`, and `gradient` with it, towards the model's minimum. Returns the sweeps made."""
     held, v, history = model.tally[HELD], model.vectors, model.history[1]
     x, before, proposal = v[POINT][:held], v[BASE][:held], v[LASSO][:held]
     for s in range(held):
@@ -78,7 +80,8 @@ def minimise_by_descent(
             tries = int(mixed)
         _approach(z, curvature, penalty, model, lam, proposal, tries)
     for s in range(held):
-        beta[model.held[s]] = x[s]
+        beta[model.held[s]], gradient[model.held[s]] = x[s], v[SLOPE, s]
+    return sweep + 1
 
 
 @routine
@@ -108,8 +111,8 @@ def _approach(
 @routine
 def _newton_step(penalty: Penalty, model: Model, lam: float, out: np.ndarray) -> None:
     """Newton's proposal for the groups that are in: away from 0, a group's norm is smooth."""
-    x, step, active = model.vectors[POINT], model.vectors[STEP], model.active
-    k = 0
+    x, step, active = model.vectors[POINT], model.vectors[STEP], model.idle
+    k = model.tally[FACTORED] = 0
     for s in range(out.size):
         out[s], active[k] = x[s], s
         k += x[s] != 0 and is_free(penalty, model.held[s], x[s])

@@ -9,7 +9,7 @@ from survsel.glm.loss import Loss
 from survsel.glm.newton import SOLVED, Rules, converge
 from survsel.glm.penalty import Penalty, norm, stay_out, worst_violation
 from survsel.glm.products import Matrix, correlate
-from survsel.glm.quadratic import Model
+from survsel.glm.quadratic import Model, evict
 from survsel.glm.references import refer
 from survsel.glm.trail import BLOCK, FORCED, REST, RING, WORK, Trail, keep, screen
 from survsel.glm.vectors import fill
@@ -53,10 +53,14 @@ def follow(
         # Screening cannot see far ahead.
         while last > first + 1 and trail.lambdas[last - 1] < 0.45 * trail.lambdas[first]:
             last -= 1
+        if first and model.hessian.size and not rules.grouped:
+            known = (first - 1) % RING
+            far = 0.7 * trail.lambdas[first - 1]
+            evict(penalty, model, trail.beta[known], trail.gradient[known], far)
         working = screen(penalty, model, trail, first, last - 1)
         work, rest = trail.lists[WORK][:working], trail.lists[REST][: columns - working]
         bound = working**2 * patients * z.dense.itemsize > _BANDWIDTH and patients > 20 * working
-        stride = trail.anchor.shape[0] if bound and z.dense.size else 1
+        stride = trail.anchor.shape[0] if bound and z.dense.size and model.hessian.size else 1
         for k in range(max(first, 1), last):
             fill(trail.beta[k % RING], 0.0)
         for k in range(first, last, stride):

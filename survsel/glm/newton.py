@@ -11,7 +11,7 @@ from survsel.glm.descent import minimise_by_descent
 from survsel.glm.loss import Loss, evaluate
 from survsel.glm.penalty import Penalty, crosses, is_free, penalty_value, worst_violation
 from survsel.glm.products import Matrix, combine, correlate
-from survsel.glm.quadratic import ACTIVE, FACTORED, HELD, STEP, Model, hold, release
+from survsel.glm.quadratic import ACTIVE, FACTORED, HARD, HELD, STEP, Model, crowding, hold, release
 from survsel.glm.trail import BLOCK, NONZERO, RING, Trail, extrapolate, keep_signs
 from survsel.glm.vectors import fill
 
@@ -49,16 +49,12 @@ def converge(
 ) -> int:
     """Solve points first..stop - 1 in step, from the point before them (or point 0's start)."""
     known = max(first - 1, 0)
-    exact = model.hessian.size > 0 and not rules.grouped
     pending = trail.pending[: stop - first]
     size = penalty_value(penalty, work, trail.beta[known % RING])
     for k in range(first, stop):
         pending[k - first] = k
         objective = trail.loss[known] + trail.lambdas[k] * size if k else np.inf
         _set_anchor(trail, work, k - first, known, objective, np.inf)
-        if k:
-            extrapolate(trail, work, known, k)
-            keep_signs(penalty, model, trail, work, known, k)
     # A factor's ridge term lags too, unless the factor is cheap beside a pass over the data.
     cheap = model.tally[ACTIVE] ** 2 < 20 * loss.offset.size
     if rules.ridged and (cheap or trail.lambdas[first] < 0.7 * model.ridge[0]):
@@ -76,6 +72,9 @@ def converge(
             beta, gradient, lam = trail.beta[k % RING], trail.gradient[k % RING], trail.lambdas[k]
             progress, anchor = trail.progress[k - first], trail.anchor[k - first, 0]
             refresh = model.tally[HELD] == 0
+            if k and not iteration:
+                extrapolate(trail, work, k, rules.ridged)
+                keep_signs(penalty, model, trail, work, k)
             if iteration:
                 gap, trail.kkt[k] = worst_violation(penalty, work, beta, gradient, lam, floor)
                 if gap <= rules.tol and trail.loss[k] < np.inf:
@@ -101,21 +100,15 @@ def converge(
                     model.tally[FACTORED] = 0
                 progress[_DOWNHILL] = True
 
-            # On many rows, adding to the Hessian costs a pass whether for one column or for eight.
-            near = _NEAR * lam if stop - first == 1 else 0.0
-            if refresh or not hold(z, loss, penalty, model, work, beta, gradient, near):
+            if refresh:
                 # A guess may be wild, and the curvature there with it.
                 _refresh(z, loss, model, trail, work, k if iteration else known)
                 may_refresh, remembered = False, 0
-                if not hold(z, loss, penalty, model, work, beta, gradient, near):
-                    return FULL
-            if exact:
-                minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, floor)
-            else:
-                curvature = loss.lagged[0][: loss.offset.size]
-                minimise_by_descent(
-                    z, curvature, penalty, model, beta, gradient, lam, rules.tol, floor
-                )
+            # On many rows, adding to the Hessian costs a pass whether for one column or for eight.
+            near = 0.0 if stop - first > 1 else _NEAR - 0.25 * crowding(model)
+            if not hold(z, loss, penalty, model, work, beta, gradient, near * lam):
+                return FULL
+            _minimise(z, loss, penalty, model, rules, beta, gradient, lam, floor)
             if iteration and stop - first == 1:
                 remembered = _accelerate(penalty, model, beta, anchor, remembered)
                 progress[_DOWNHILL] = remembered < 2
@@ -128,6 +121,31 @@ def converge(
         for j in work:
             trail.beta[k % RING, j] = trail.anchor[k - first, 0, j]
     return STUCK
+
+
+@routine
+def _minimise(
+    z: Matrix,
+    loss: Loss,
+    penalty: Penalty,
+    model: Model,
+    rules: Rules,
+    beta: np.ndarray,
+    gradient: np.ndarray,
+    lam: float,
+    floor: float,
+) -> None:
+    """Move to the quadratic model's minimum, by the method that suits it."""
+    # A ridge term changes the factor at every λ, but while it is large a few sweeps will do.
+    easy = rules.ridged and lam > 0 and not model.tally[HARD]
+    if model.hessian.size and not rules.grouped and not easy:
+        minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, floor)
+        return
+    curvature = loss.lagged[0][: loss.offset.size]
+    sweeps = minimise_by_descent(
+        z, curvature, penalty, model, beta, gradient, lam, rules.tol, floor
+    )
+    model.tally[HARD] |= sweeps > 2 + model.tally[HELD] // 60
 
 
 @routine
@@ -163,18 +181,13 @@ def _is_stale(model: Model, trail: Trail, rules: Rules, gap: float, progress: np
     if rules.constant_hessian or previous == np.inf:
         return False
     trail.lost[0] += 1.0 if gap < 0.7 * previous else 3.0
-    price = 0.5 + model.tally[HELD] / 18 if model.hessian.size else 0.0
+    price = 0.5 + model.tally[HELD] / 20 if model.hessian.size else 0.0
     return trail.lost[0] > price
 
 
 @routine
 def _evaluate(
-    z: Matrix,
-    loss: Loss,
-    model: Model,
-    trail: Trail,
-    work: np.ndarray,
-    points: np.ndarray,
+    z: Matrix, loss: Loss, model: Model, trail: Trail, work: np.ndarray, points: np.ndarray
 ) -> None:
     """One pass over the data: the loss, the residual and the working gradient at each point."""
     eta, several = model.spare[0], points.size > 1
@@ -188,14 +201,7 @@ def _evaluate(
 
 
 @routine
-def _refresh(
-    z: Matrix,
-    loss: Loss,
-    model: Model,
-    trail: Trail,
-    work: np.ndarray,
-    k: int,
-) -> None:
+def _refresh(z: Matrix, loss: Loss, model: Model, trail: Trail, work: np.ndarray, k: int) -> None:
     """Empty the model, and take its curvature from now on at point k."""
     _predict(z, loss, trail, work, model.numbers[k : k + 1], model.spare[:1])
     evaluate(loss, model.spare[0], model.spare[1], loss.lagged)

@@ -12,13 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from survsel.glm.compiled import formula, routine
-from survsel.glm.vectors import MOST, add_rows, breadth, dot, dot_rows, fill, room, total
+from survsel.glm.compiled import routine
+from survsel.glm.vectors import MOST, add_rows, breadth, dot, dot_rows, fill, room, tile, total
 
 #: Columns whose sums are gathered at a time.
 _CHUNK = 256
-#: Values that the vectors of a product have in the cache at a time.
-_TILE = 2048
 
 
 class Matrix(NamedTuple):
@@ -63,7 +61,7 @@ def combine(
                 for i in range(values.size):
                     eta[rows[i]] += weight * values[i]
     length = z.dense.shape[1]
-    tile = _tile(length, stride)
+    step = tile(length, stride)
     for first in range(0, columns.size if length else 0, _CHUNK):
         some = columns[first : first + _CHUNK]
         for lane in range(points.size):
@@ -71,8 +69,8 @@ def combine(
             for q in range(some.size):
                 j = np.uint64(some[q])
                 z.sums[np.uint64(q * stride + lane)] = coefficients[j] * z.scale[j]
-        for start in range(0, length, tile):
-            add_rows(z.sums, z.dense, some, out, which, start, min(start + tile, length))
+        for start in range(0, length, step):
+            add_rows(z.sums, z.dense, some, out, which, start, min(start + step, length))
 
 
 @routine
@@ -86,21 +84,16 @@ def correlate(
 ) -> None:
     """out[k, targets] = Z[:, columns].T @ vectors[k], for each k in points."""
     which, stride, length = z.which[: points.size], breadth(points.size), z.dense.shape[1]
-    tile, sums, totals, center, scale = (
-        _tile(length, stride),
-        z.sums,
-        z.sums[-MOST:],
-        z.center,
-        z.scale,
-    )
+    sums, totals, step = z.sums, z.sums[-MOST:], tile(length, stride)
+    center, scale = z.center, z.scale
     for lane in range(points.size if columns.size else 0):
         which[lane] = points[lane] % vectors.shape[0]
         totals[lane] = total(vectors[which[lane]])
     for first in range(0, columns.size, _CHUNK):
         some, places = columns[first : first + _CHUNK], targets[first:]
         fill(sums[: room(some.size, points.size)], 0.0)
-        for start in range(0, length, tile):
-            dot_rows(sums, z.dense, some, vectors, which, start, min(start + tile, length))
+        for start in range(0, length, step):
+            dot_rows(sums, z.dense, some, vectors, which, start, min(start + step, length))
         for lane in range(points.size):
             if z.values.size:
                 for q in range(some.size):
@@ -109,12 +102,6 @@ def correlate(
             for q in range(some.size):
                 j, raw = np.uint64(some[q]), sums[np.uint64(q * stride + lane)]
                 result[np.uint64(places[q])] = (raw - center[j] * whole) * scale[j]
-
-
-@formula
-def _tile(length: int, vectors: int) -> int:
-    """Patients at a time. A tile's sums cost as much to finish as 40 more patients."""
-    return _TILE // vectors if length * vectors > 2 * _TILE else 2 * _TILE
 
 
 @routine

@@ -14,8 +14,8 @@ from survsel.glm.penalty import Penalty, is_open, norm
 from survsel.glm.products import Matrix, correlate, load_column, raw_dot, raw_moments
 from survsel.glm.vectors import padded, total
 
-# Entries of `Model.tally`.
-HELD, ACTIVE, FACTORED = range(3)
+# Entries of `Model.tally`: two counts, whether `factor` is current, and whether descent was slow.
+HELD, ACTIVE, FACTORED, HARD = range(4)
 # Rows of `Model.vectors`, which are indexed by slot.
 BASE, POINT, START_SLOPE, SLOPE, STEP, SCRATCH, LASSO, LOW, HIGH, WEIGHTED_SUM, BOUND = range(11)
 VECTORS = 11
@@ -30,7 +30,7 @@ class Model(NamedTuple):
     slot: np.ndarray  # column -> slot, or -1
     active: np.ndarray  # place in the factor -> slot
     place: np.ndarray  # slot -> place in the factor, or -1
-    idle: np.ndarray  # the slots that are not active
+    idle: np.ndarray  # room for a list of slots
     tally: np.ndarray
     ridge: np.ndarray  # one value: the λ at which the factor's ridge term was taken
     vectors: np.ndarray
@@ -40,11 +40,46 @@ class Model(NamedTuple):
 
 
 @routine
+def crowding(model: Model) -> float:
+    """From 0 to 0.9. The greater the share of columns that are in, the sooner others follow."""
+    return max(model.tally[HELD] / model.slot.size - 0.1, 0.0)
+
+
+@routine
 def release(model: Model) -> None:
     """Forget the Hessian."""
     for s in range(model.tally[HELD]):
         model.slot[model.held[s]] = -1
     model.tally[HELD] = model.tally[ACTIVE] = model.tally[FACTORED] = 0
+
+
+@routine
+def evict(
+    penalty: Penalty, model: Model, beta: np.ndarray, gradient: np.ndarray, far: float
+) -> None:
+    """Forget ungrouped columns that would stay out even at λ = `far`, once there are many."""
+    held, kept = model.held[: model.tally[HELD]], model.idle
+    count = 0
+    for s, j in enumerate(held):
+        kept[count] = s
+        count += (model.place[s] >= 0) | (beta[j] != 0) | (abs(gradient[j]) >= far * penalty.l1[j])
+    if 8 * (held.size - count) < held.size + 64:
+        return
+    for j in held:
+        model.slot[j] = -1
+    for new, old in enumerate(kept[:count]):
+        row, source = model.hessian[new], model.hessian[old]
+        for s in range(padded(count)):
+            row[s] = source[np.uint64(kept[s])] if s < count else 0.0
+        held[new], model.place[new] = held[old], model.place[old]
+        model.blocks[new, 0], model.vectors[BOUND, new] = (
+            model.blocks[old, 0],
+            model.vectors[BOUND, old],
+        )
+        model.slot[held[new]] = new
+        if model.place[new] >= 0:
+            model.active[model.place[new]] = new
+    model.tally[HELD] = count
 
 
 @routine
@@ -80,9 +115,7 @@ def hold(
                 model.held[held], model.slot[column], model.place[held] = column, held, -1
                 held += 1
     model.tally[HELD] = held
-    if not fits:
-        release(model)
-    elif held > old:
+    if held > old:
         if model.hessian.size:
             columns = model.held[:held]
             extend_hessian(z, loss, columns, old, model.spare, model.numbers, model.hessian)

@@ -14,7 +14,7 @@ from survsel.glm.matrix import aligned, matrix_type
 from survsel.glm.newton import FULL, STUCK, Rules
 from survsel.glm.penalty import Penalty
 from survsel.glm.products import Matrix
-from survsel.glm.quadratic import HELD, VECTORS, Model
+from survsel.glm.quadratic import ACTIVE, HELD, VECTORS, Model
 from survsel.glm.trail import BLOCK, KEPT, KEPT_AT, RING, Trail
 from survsel.glm.vectors import MOST, padded
 
@@ -153,9 +153,10 @@ class Solver:
             )
             if status == FULL:
                 capacity = len(self._model.held)
-                larger = capacity * 3 // 2 + self._widest
-                del self._model
-                self._model = self._new_model(larger if capacity < self._storable else 0)
+                if capacity < self._storable:
+                    self._grow_model(capacity * 3 // 2 + self._widest)
+                else:
+                    self._model = self._new_model(0)
             elif status == CROWDED:
                 kept = self.trail.kept
                 more = min(kept.shape[1], self.trail.beta.shape[1] - kept.shape[1])
@@ -166,6 +167,14 @@ class Solver:
             else:
                 self.ended = status == ENDED
                 return status != STUCK
+
+    def _grow_model(self, capacity: int) -> None:
+        old, self._model = self._model, self._new_model(capacity)
+        rows = {"hessian": old.tally[HELD], "factor": old.tally[ACTIVE]}
+        for name, source, target in zip(Model._fields, old, self._model, strict=True):
+            used = source[: rows.get(name)]
+            if source is not target:
+                target[tuple(map(slice, used.shape))] = used
 
     def _new_model(self, capacity: int) -> Model:
         """A model that stores the Hessian of up to this many columns; with 0, a matrix-free one."""
@@ -183,7 +192,7 @@ class Solver:
             active=np.empty(capacity, np.int64),
             place=np.empty(capacity, np.int64),
             idle=np.empty(capacity, np.int64),
-            tally=np.zeros(3, np.int64),
+            tally=np.zeros(4, np.int64),
             ridge=np.zeros(1),
             vectors=np.empty((VECTORS, padded(capacity))),
             history=np.empty((2, anderson.ROWS, max(capacity, cholesky.width(anderson.DEPTH)))),

@@ -6,7 +6,7 @@ import numpy as np
 
 from survsel.glm.compiled import routine
 from survsel.glm.penalty import Penalty, crosses, is_free, is_open, norm
-from survsel.glm.quadratic import HELD, Model
+from survsel.glm.quadratic import HELD, Model, crowding
 from survsel.glm.vectors import fill
 
 #: Points that are certified together, and the most that go through one matrix product.
@@ -51,12 +51,13 @@ def screen(penalty: Penalty, model: Model, trail: Trail, first: int, last: int) 
     ahead = min((trail.lambdas[known] - lam) / span, 4.0) if span > 0 else 0.0
     # Few columns, or a block's worth of products, are cheaper than a second look.
     everything = first == 0 or work.size * trail.residual.shape[1] < 20_000
+    share = _SCREEN - 0.35 * crowding(model)
     working = resting = j = 0
     while j < work.size:
         size = penalty.size[j]
         wanted = everything or model.slot[j] >= 0 or forced[j] > 0 or norm(beta, j, size) > 0
         if not wanted:
-            pull, bar = norm(latest, j, size), _SCREEN * penalty.l1[j]
+            pull, bar = norm(latest, j, size), share * penalty.l1[j]
             heading = pull + ahead * (pull - norm(earlier, j, size))
             wanted = pull >= bar * trail.lambdas[known] or heading >= bar * lam
         if wanted and is_open(penalty, j):
@@ -72,15 +73,17 @@ def screen(penalty: Penalty, model: Model, trail: Trail, first: int, last: int) 
 
 
 @routine
-def extrapolate(trail: Trail, work: np.ndarray, known: int, k: int) -> None:
-    """Guess beta and the gradient at point k from a parabola in λ through known - 2..known.
+def extrapolate(trail: Trail, work: np.ndarray, k: int, logarithmic: bool) -> None:
+    """Guess beta and the gradient at point k from a parabola through the three points before it.
 
     The two guesses agree with each other even where both are off, so one solve of the quadratic
     model, with no pass over the data, corrects them.
     """
-    lam, to = trail.lambdas, trail.lambdas[k]
+    lam, to, known = trail.lambdas, trail.lambdas[k], k - 1
     middle, far = max(known - 1, 0), max(known - 2, 0)
     a, b, c = lam[known], lam[middle], lam[far]
+    if logarithmic and to > 0:  # Ridge's path is smoother in log λ, and the lasso's in λ.
+        to, a, b, c = np.log(to), np.log(a), np.log(b), np.log(c)
     wb = wc = 0.0
     if middle > 0 and a - to < 2 * BLOCK * (b - a):
         wb = (to - a) / (b - a)
@@ -95,12 +98,10 @@ def extrapolate(trail: Trail, work: np.ndarray, known: int, k: int) -> None:
 
 
 @routine
-def keep_signs(
-    penalty: Penalty, model: Model, trail: Trail, work: np.ndarray, known: int, k: int
-) -> None:
-    """Pull the guess at point k back to the zeros, signs and limits of point `known`."""
+def keep_signs(penalty: Penalty, model: Model, trail: Trail, work: np.ndarray, k: int) -> None:
+    """Pull the guess at point k back to the zeros, signs and limits of the point before."""
     beta, gradient = trail.beta[k % RING], trail.gradient[k % RING]
-    latest = trail.beta[known % RING]
+    latest = trail.beta[(k - 1) % RING]
     for q in range(work.size):
         j = np.uint64(work[q])
         if beta[j] == latest[j]:

@@ -15,6 +15,7 @@ from survsel.glm.compiled import formula, routine
 
 #: The most vectors in one product.
 MOST = 8
+_CACHED = 2048
 _AHEAD = 8  # rows between fetching one from memory and using it
 
 
@@ -34,6 +35,12 @@ def breadth(vectors: int) -> int:
 def room(rows: int, vectors: int) -> int:
     """How many sums or weights a product of these sizes touches."""
     return (rows + 3 & -4) * breadth(vectors)
+
+
+@formula
+def tile(length: int, vectors: int) -> int:
+    """How much of their length keeps this many vectors in the nearest cache."""
+    return _CACHED // vectors if length * vectors > 2 * _CACHED else 2 * _CACHED
 
 
 def _products(many: int, together: int) -> tuple[Any, Any]:

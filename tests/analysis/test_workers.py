@@ -1,11 +1,14 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import wait
+from pathlib import Path
 
 import pytest
 
-from survsel.analysis import workers
+from survsel.analysis import cores, workers
 from survsel.analysis.cores import Processes
 from survsel.analysis.workers import Failure, Pace, Task, Workers
 from survsel.errors import InputError
@@ -14,6 +17,12 @@ from tests.analysis.frames import run, simulate
 
 def quietly(stage, done, total):
     pass
+
+
+@pytest.fixture(autouse=True)
+def _new_processes(monkeypatch):
+    """Whether this process may fork depends on the threads that other tests left behind."""
+    monkeypatch.setattr(cores, "_can_fork", lambda: False)
 
 
 def test_results_are_identical_in_one_process_in_several_and_in_threads(monkeypatch):
@@ -87,3 +96,30 @@ def test_ctrl_c_does_not_wait_for_the_running_fit_or_start_another():
     release.set()
     begun[0].join()
     assert len(begun) == 1
+
+
+FORKING = """
+import os, threading, warnings
+from survsel.analysis.cores import Processes
+from frames import run, simulate
+
+warnings.simplefilter("error", DeprecationWarning)
+frame, used, call = simulate(p=30), [], Processes.call
+Processes.call = lambda self, f: used.append(self.forked) or call(self, f)
+alone = run(frame, jobs=1, pairs=20).to_dict()
+for _ in range(2):
+    assert run(frame, jobs=2, pairs=20).to_dict() == alone
+    assert threading.active_count() == 1
+assert used and all(used)
+
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+processes = Processes(1)
+assert not processes.forked and processes.call(os.getpid) != os.getpid()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is for Linux")
+def test_a_script_forks_its_workers_unless_it_has_threads_of_its_own():
+    here = Path(__file__).parent
+    done = subprocess.run([sys.executable, "-c", FORKING], cwd=here, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

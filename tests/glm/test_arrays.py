@@ -1,5 +1,8 @@
 """Containers and memory layouts that must not change, or silently spoil, a fit."""
 
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +18,20 @@ def test_a_sparse_matrix_over_strided_values_fits_as_its_copy_does():
     values = np.column_stack([plain.data, -plain.data])[:, 0]
     strided = sparse.csc_array((values, plain.indices, plain.indptr), shape=X.shape)
     np.testing.assert_array_equal(fit_path(strided, y).coef, fit_path(plain, y).coef)
+
+
+@pytest.mark.parametrize("family", ["binomial", "cox"])
+@pytest.mark.parametrize(("n", "p", "dtype"), [(20_000, 110, float), (20_000, 220, np.float32)])
+def test_a_cross_validation_needs_under_half_of_x_beyond_its_working_copy(family, n, p, dtype):
+    X, y = simulate(family, n, p)
+    X = X.astype(dtype)
+    run = partial(cross_validate, X, y, family, n_lambdas=5, n_jobs=1)
+    run()  # loads the kernels
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert X.nbytes < peak < 1.5 * X.nbytes
 
 
 def test_names_may_be_an_index():

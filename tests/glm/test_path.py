@@ -53,6 +53,28 @@ def test_tall_and_wide_problems_are_certified(family, n, p):
     certified(*simulate(family, n, p), family)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("l1_ratio", [1, 0.3, 0])
+def test_a_model_that_outgrows_its_first_tables_is_certified(family, l1_ratio):
+    X, y = simulate(family, 1100, 800, correlation=0)
+    assert certified(X, y, family, l1_ratio=l1_ratio).df.max() > 640
+
+
+@every_family
+def test_a_wide_elastic_net_keeps_far_more_columns_than_rows(family):
+    assert (
+        certified(*simulate(family, 30, 900, correlation=0), family, l1_ratio=0.01).df.max() > 300
+    )
+
+
+@every_family
+def test_single_precision_loses_nothing_to_a_large_mean(family):
+    X, y = simulate(family)
+    X = np.round(X * 4) + np.array([1e7, -1e7, 0, 0, 0, 0, 0, 1e3])
+    single, double = (fit_path(X.astype(t), y, family, tol=1e-10) for t in (np.float32, float))
+    np.testing.assert_allclose(single.coef, double.coef, atol=1e-10)
+
+
 @every_family
 def test_a_model_too_large_to_store_is_certified_matrix_free(family, monkeypatch):
     monkeypatch.setattr(solver, "MAX_HELD", 8)
@@ -102,12 +124,15 @@ def test_a_constant_column_stays_out_and_duplicates_share_their_effect(family, n
 def test_the_result_does_not_depend_on_what_fresh_memory_holds(family, options, monkeypatch):
     X, y = simulate(family, 100, 60)
     paths = []
-    for litter in (0, 3):
-        monkeypatch.setattr(
-            np, "empty", lambda shape, dtype=float, v=litter: np.full(shape, v, dtype)
-        )
+    for whole, real in ((0, 0), (3, 3), (3, np.nan)):
+
+        def littered(shape, dtype=float, whole=whole, real=real):
+            return np.full(shape, real if np.dtype(dtype).kind == "f" else whole, dtype)
+
+        monkeypatch.setattr(np, "empty", littered)
         paths.append(fit_path(X, y, family, **options))
-    np.testing.assert_array_equal(paths[0].coef, paths[1].coef)
+    for path in paths[1:]:
+        np.testing.assert_array_equal(path.coef, paths[0].coef)
 
 
 def test_counts_in_the_millions_are_certified():
