@@ -19,6 +19,7 @@ from survsel.glm.compiled import instructions
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 #: Values in a register. It divides 8, and vectors are padded to a multiple of that.
 WIDTH = 8 if "+avx512f" in _FEATURES else 4 if "+avx" in _FEATURES else 2
+REGISTERS = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
 
 _VECTOR, _INT = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(32)
 

@@ -1,7 +1,7 @@
 """Hand a named tuple from one compiled function to the next by its address.
 
 Numba passes one by value, at seven words an array. The solver's hold some fifty arrays, and copying
-those at each call took a third of a small fit, and much of the time to compile.
+those at each call is much of the work of a small fit.
 """
 
 from typing import Any

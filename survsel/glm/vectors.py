@@ -95,8 +95,10 @@ def _products(many: int, together: int) -> tuple[Any, Any]:
     return dot, add
 
 
-(_dot_one, _add_one), (_dot_four, _add_four) = _products(1, 4), _products(4, 4)
-_dot_eight, _add_eight = _products(MOST, 2)
+# Half of the registers hold sums or weights.
+_dot_one, _add_one = _products(1, 4)
+_dot_four, _add_four = _products(4, lanes.REGISTERS // 8)
+_dot_eight, _add_eight = _products(MOST, lanes.REGISTERS // 16)
 
 
 @formula
