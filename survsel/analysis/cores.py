@@ -25,8 +25,8 @@ from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 
-#: The name for a thread that only waits, and so leaves this process safe to copy.
-LOCK_FREE = "survsel-lock-free"
+#: Names for threads that do not rule out forking: one that only waits, and one that ends first.
+LOCK_FREE, PASSING = "survsel-lock-free", "survsel-passing"
 _IDLE_SECONDS = 120  # processes wait this long for another analysis
 
 
@@ -43,14 +43,14 @@ class Processes:
         self.count, self.forked = count, False
         self.pool: Any = None
         self.ready: list[Future[Any]] = []
-        if not _can_fork():
+        if not _can_fork(LOCK_FREE, PASSING):
             self.start()
 
     def start(self) -> None:
         """Does not wait for them."""
         if self.pool is not None:
             return
-        if _can_fork():
+        if _can_fork(LOCK_FREE):
             self.forked = True
             with warnings.catch_warnings():  # Python counts the idle threads of C libraries too.
                 warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
@@ -133,8 +133,8 @@ def _call_each(calls: list[Callable[[], T]]) -> list[T]:
     return [call() for call in calls]
 
 
-def _can_fork() -> bool:
-    others = [thread for thread in threading.enumerate() if thread.name != LOCK_FREE]
+def _can_fork(*harmless: str) -> bool:
+    others = [thread for thread in threading.enumerate() if thread.name not in harmless]
     return sys.platform == "linux" and len(others) == 1
 
 

@@ -91,11 +91,13 @@ def _bar() -> Iterator[Callable[[str, int, int], None]]:
 
 @contextmanager
 def _every(seconds: float, call: Callable[[], object]) -> Iterator[None]:
+    from survsel.analysis.cores import PASSING
+
     def repeat() -> None:
         while not over.wait(seconds):
             call()
 
-    over, thread = threading.Event(), threading.Thread(target=repeat, daemon=True)
+    over, thread = threading.Event(), threading.Thread(target=repeat, name=PASSING, daemon=True)
     thread.start()
     try:
         yield

@@ -2,7 +2,8 @@
 
 With the inverse, a solve is two products that share one reading of S, and no value waits for the
 one before it. S is the leading k × k block of a larger table, whose rows are 0 for a `PANEL` and
-more past the diagonal. `count` is 0, 1, 2, …; `scratch` has `SCRATCH_ROWS` rows.
+more past the diagonal, and end with M's diagonal. `count` is 0, 1, 2, …; `scratch` has
+`SCRATCH_ROWS` rows.
 """
 
 import numpy as np
@@ -23,7 +24,7 @@ def width(k: int) -> int:
 
     An odd number of cache lines keeps a column's entries in different cache sets.
     """
-    return max(padded(k) + PANEL, MOST * min(padded(k), PANEL)) | 8
+    return max(padded(k) + PANEL + 8, MOST * min(padded(k), PANEL)) | 8
 
 
 @routine
@@ -41,8 +42,15 @@ def extend(s: np.ndarray, done: int, k: int, count: np.ndarray, scratch: np.ndar
         for lane, i in enumerate(new):
             _apply(s, count[top:i], s, new[lane : lane + 1], scratch, count[lane : lane + 1])
             row, solved = s[i], scratch[lane]
-            least = JITTER * row[i] + 1e-300
-            pivot = 1 / np.sqrt(max(row[i] + least - squares[lane], least))
+            diagonal = row[-1] = row[i]
+            rest = diagonal * (1 + JITTER) - squares[lane]
+            if not rest > 1e-4 * diagonal:
+                # The jitter of the columns that nearly make up this one is left over in any case.
+                # Rounding must not take that away, or each such row would be larger than the last.
+                for c in range(i):
+                    diagonal += s[c, -1] * solved[c] ** 2
+                rest = max(abs(rest), JITTER * diagonal + 1e-300)
+            pivot = 1 / np.sqrt(rest)
             for c in range(i):
                 row[c] = -pivot * solved[c]
             row[i] = pivot
@@ -69,7 +77,7 @@ def remove(s: np.ndarray, k: int, place: int, scratch: np.ndarray) -> None:
         carried[c] = s[place, c]
     for i in range(place + 1, k):
         below, above = s[i], s[i - 1]
-        before = np.sqrt(squares)
+        above[-1], before = below[-1], np.sqrt(squares)
         squares += below[place] ** 2
         inverse = 1 / np.sqrt(squares)
         cos, sin = before * inverse, below[place] * inverse

@@ -26,6 +26,8 @@ from survsel.glm.quadratic import (
 )
 from survsel.glm.vectors import add, fill, total
 
+# Rows of `Model.vectors` that the active-set method has other uses for.
+_BEFORE, _PROPOSAL = BASE, LASSO
 _MAX_SWEEPS = 300
 _GROUP_STEPS = 10
 #: The model is only an approximation, so stop once its violation has fallen to this share.
@@ -48,7 +50,7 @@ def minimise_by_descent(
 ) -> int:
     """Move `beta`, and `gradient` with it, towards the model's minimum. Returns the sweeps made."""
     held, v, history = model.tally[HELD], model.vectors, model.history[1]
-    x, before, proposal = v[POINT][:held], v[BASE][:held], v[LASSO][:held]
+    x, before, proposal = v[POINT][:held], v[_BEFORE][:held], v[_PROPOSAL][:held]
     for s in range(held):
         x[s], v[SLOPE, s] = beta[model.held[s]], gradient[model.held[s]]
     if model.hessian.size == 0:
@@ -63,7 +65,7 @@ def minimise_by_descent(
         row = sweep % anderson.DEPTH
         for s in range(held):
             before[s] = x[s]
-        previous, worst = worst, _sweep(z, curvature, penalty, model, lam, floor)
+        previous, worst = worst, _sweep(z, curvature, penalty, model, lam, tol, floor)
         if sweep == 0:
             target = max(0.5 * tol, _ENOUGH * worst)
         # A sweep meets the violations from before it; it leaves them smaller by the latest rate.
@@ -95,7 +97,7 @@ def _approach(
     tries: int,
 ) -> None:
     """Move to `proposal`, or a half, a quarter, … of the way, if that lowers the model."""
-    x, before = model.vectors[POINT], model.vectors[BASE][: proposal.size]
+    x, before = model.vectors[POINT], model.vectors[_BEFORE][: proposal.size]
     for _ in range(tries):
         for s in range(proposal.size):
             j, before[s] = model.held[s], x[s]
@@ -137,7 +139,13 @@ def _newton_step(penalty: Penalty, model: Model, lam: float, out: np.ndarray) ->
 
 @routine
 def _sweep(
-    z: Matrix, curvature: np.ndarray, penalty: Penalty, model: Model, lam: float, floor: float
+    z: Matrix,
+    curvature: np.ndarray,
+    penalty: Penalty,
+    model: Model,
+    lam: float,
+    tol: float,
+    floor: float,
 ) -> float:
     """Update each held group once. Returns the largest violation met on the way."""
     x, slope, trial = model.vectors[POINT], model.vectors[START_SLOPE], model.vectors[SCRATCH]
@@ -148,9 +156,12 @@ def _sweep(
         for s in range(start, start + size):
             slope[s], trial[s] = _slope(z, model, s), x[s]
         gap = _minimise_group(penalty, model, start, lam)
-        worst = max(worst, gap / max(lam * penalty.reach[model.held[start]], floor))
-        for s in range(start, start + size):
-            _move(z, curvature, model, s, trial[s])
+        gap /= max(lam * penalty.reach[model.held[start]], floor)
+        worst = max(worst, gap)
+        # At the λ where a group would just enter, rounding must not let it in.
+        if gap > 1e-3 * tol or norm(x, start, size) > 0 or penalty.l1[model.held[start]] == 0:
+            for s in range(start, start + size):
+                _move(z, curvature, model, s, trial[s])
         start += size
     return worst
 

@@ -77,8 +77,8 @@ class Fit:
         elif problem.limits is not None and not problem.limits.all():
             gain = -np.inf  # A limit of 0 can hold the fit still for a stretch.
         # Ridge's grid starts so high that, beside unpenalized columns, its first gains look final.
-        patient = problem.l1_ratio < 1e-3
-        self._stop = Stop(self._null_loss, lag, gain, relative, patient, problem.max_features)
+        waits = problem.l1_ratio < 1e-3
+        self._stop = Stop(self._null_loss, lag, gain, relative, waits, problem.max_features)
         self._refits: list[tuple[np.ndarray, float, float]] = []
 
     def _new_solver(self, c: Coordinates, points: int) -> Solver:

@@ -28,7 +28,7 @@ class Stop(NamedTuple):
     lag: int  # 0 never stops
     gain: float  # stop when R gains less than this over `lag` points
     relative: bool  # `gain` is a share of R
-    patient: bool  # and not while the gains still grow
+    waits: bool  # and not while the gains still grow
     max_features: int
 
 
@@ -59,8 +59,8 @@ def follow(
             evict(penalty, model, trail.beta[known], trail.gradient[known], far)
         working = screen(penalty, model, trail, first, last - 1)
         work, rest = trail.lists[WORK][:working], trail.lists[REST][: columns - working]
-        bound = working**2 * patients * z.dense.itemsize > _BANDWIDTH and patients > 20 * working
-        stride = trail.anchor.shape[0] if bound and z.dense.size and model.hessian.size else 1
+        tall = working**2 * patients * z.dense.itemsize > _BANDWIDTH and patients > 20 * working
+        stride = trail.anchor.shape[0] if tall and z.dense.size and model.hessian.size else 1
         for k in range(max(first, 1), last):
             fill(trail.beta[k % RING], 0.0)
         for k in range(first, last, stride):
@@ -111,7 +111,7 @@ def _has_ended(trail: Trail, stop: Stop, k: int) -> bool:
         return False
     explained = 1 - trail.loss[k] / stop.null_loss
     gain = (trail.loss[k - stop.lag] - trail.loss[k]) / stop.null_loss
-    if stop.patient and trail.loss[k - 2] + trail.loss[k] < 2 * trail.loss[k - 1]:
+    if stop.waits and trail.loss[k - 2] + trail.loss[k] < 2 * trail.loss[k - 1]:
         gain = np.inf
     return explained > 0.999 or gain < stop.gain * (explained if stop.relative else 1.0)
 

@@ -97,7 +97,7 @@ class Fold:
         all_rows = whole.compiled(fit.coordinates.offset)
         both = all_rows, training.compiled(state=all_rows.state)
         etas, spread = aligned(MOST + 1, padded(len(whole.y))), np.empty((MOST, len(z.scale)))
-        entry_point(_losses, _losses_signature, z.dense.dtype)(
+        entry_point(_fold_losses, _signature, z.dense.dtype)(
             z, *both, columns, np.ascontiguousarray(beta), spread, np.arange(MOST), etas, losses
         )
         training_loss = losses[:, 1] if training_loss is None else training_loss
@@ -115,13 +115,13 @@ class Fold:
             raise
 
 
-def _losses_signature(dtype: np.dtype) -> tuple[Any, ...]:
+def _signature(dtype: np.dtype) -> tuple[Any, ...]:
     table = FLOAT_ROWS
     return matrix_type(dtype), LOSS, LOSS, INTS, table, table, INTS, table, table
 
 
 @kernel
-def _losses(
+def _fold_losses(
     z: Matrix,
     whole: Loss,
     training: Loss,

@@ -25,7 +25,7 @@ class Loss(NamedTuple):
     value_at: int
     curve_at: int
     offset: np.ndarray
-    state: np.ndarray  # at the latest evaluation
+    state: np.ndarray  # workspace for an evaluation
     lagged: np.ndarray  # at the solver's latest refresh; row 0 is the diagonal curvature
 
 

@@ -1,4 +1,14 @@
-"""Proximal Newton: take one or more path points from a guess to optimality on the working set."""
+"""Proximal Newton: take one or more path points from a guess to optimality on the working set.
+
+Each round evaluates the points that are pending, and for each that is not optimal yet:
+
+1. judges its last step. If the objective fell, the iterate becomes the point's anchor. If not, a
+   plain Newton step is shortened, since it points downhill; a guess or an accelerated step need
+   not, so the point goes back to its anchor;
+2. refreshes the Hessian if that has lagged too far, and extends it to columns that are nearly in;
+3. steps to the minimum of the quadratic model;
+4. mixes that step with those it remembers from this point (Anderson acceleration).
+"""
 
 from typing import NamedTuple
 
@@ -13,7 +23,7 @@ from survsel.glm.penalty import Penalty, crosses, is_free, penalty_value, worst_
 from survsel.glm.products import Matrix, combine, correlate
 from survsel.glm.quadratic import ACTIVE, FACTORED, HARD, HELD, STEP, Model, crowding, hold, release
 from survsel.glm.trail import BLOCK, NONZERO, RING, Trail, extrapolate, keep_signs
-from survsel.glm.vectors import fill
+from survsel.glm.vectors import fill, total
 
 SOLVED, FULL, STUCK = range(3)
 # Columns of `Trail.progress`: the anchor's objective and violation, and whether the step away from
@@ -88,7 +98,7 @@ def converge(
                 if objective <= progress[_OBJECTIVE] * (1 + 1e-10) + rules.slack and gap < np.inf:
                     refresh |= may_refresh and _is_stale(model, trail, rules, gap, progress)
                     _set_anchor(trail, work, k - first, k, objective, gap)
-                elif progress[_DOWNHILL]:
+                elif progress[_DOWNHILL] and abs(total(beta)) < np.inf:
                     for j in work:
                         beta[j] = anchor[j] + 0.3 * (beta[j] - anchor[j])
                     trail.lost[0] = np.inf
@@ -108,7 +118,7 @@ def converge(
             near = 0.0 if stop - first > 1 else _NEAR - 0.25 * crowding(model)
             if not hold(z, loss, penalty, model, work, beta, gradient, near * lam):
                 return FULL
-            _minimise(z, loss, penalty, model, rules, beta, gradient, lam, floor)
+            _minimise(z, loss, penalty, model, rules, beta, gradient, lam, floor, iteration)
             if iteration and stop - first == 1:
                 remembered = _accelerate(penalty, model, beta, anchor, remembered)
                 progress[_DOWNHILL] = remembered < 2
@@ -134,17 +144,19 @@ def _minimise(
     gradient: np.ndarray,
     lam: float,
     floor: float,
+    iteration: int,
 ) -> None:
     """Move to the quadratic model's minimum, by the method that suits it."""
     # A ridge term changes the factor at every λ, but while it is large a few sweeps will do.
+    model.tally[HARD] |= iteration > _PATIENCE // 2
     easy = rules.ridged and lam > 0 and not model.tally[HARD]
     if model.hessian.size and not rules.grouped and not easy:
         minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, floor)
         return
     curvature = loss.lagged[0][: loss.offset.size]
-    sweeps = minimise_by_descent(
-        z, curvature, penalty, model, beta, gradient, lam, rules.tol, floor
-    )
+    # Among correlated columns, each can be content when it is visited and not after the others.
+    tol = rules.tol * (0.01 if iteration > _PATIENCE else 1.0)
+    sweeps = minimise_by_descent(z, curvature, penalty, model, beta, gradient, lam, tol, floor)
     model.tally[HARD] |= sweeps > 2 + model.tally[HELD] // 60
 
 

@@ -136,9 +136,11 @@ class Problem:
             self.factor = largest[self.group]
 
     def with_factors(self, penalty_factor: Any) -> "Problem":
-        """The same data under other penalty factors, rescaled as this problem's were."""
+        """The same data under other penalty factors, rescaled as this problem's were.
+
+        It shares the working copy, if that has been made.
+        """
         other = copy(self)
-        other.working_copy = self.working_copy
         other._set_factors(penalty_factor, self._exclude, self._factor_scale)
         return other
 

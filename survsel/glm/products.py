@@ -1,4 +1,4 @@
-"""Products with the standardised matrix Z. Only this file and `matrix.py` know about sparsity.
+"""Products with the standardised matrix Z, whether X is dense or sparse.
 
 Column j of Z is (x_j - center_j) * scale_j and is never formed, so folds share one copy of X and
 sparse input stays sparse. The intercept is a last column of zeros with a centre of -1.

@@ -42,7 +42,7 @@ class Model(NamedTuple):
 @routine
 def crowding(model: Model) -> float:
     """From 0 to 0.9. The greater the share of columns that are in, the sooner others follow."""
-    return max(model.tally[HELD] / model.slot.size - 0.1, 0.0)
+    return max(model.tally[HELD] / model.slot.size - 0.1, 0.0) if model.hessian.size else 0.0
 
 
 @routine

@@ -175,6 +175,7 @@ class Solver:
             used = source[: rows.get(name)]
             if source is not target:
                 target[tuple(map(slice, used.shape))] = used
+        self._model.factor[: rows["factor"], -1] = old.factor[: rows["factor"], -1]
 
     def _new_model(self, capacity: int) -> Model:
         """A model that stores the Hessian of up to this many columns; with 0, a matrix-free one."""
@@ -202,10 +203,11 @@ class Solver:
 
 
 def _patient_vectors(n: int, p: int, state_rows: int) -> tuple[np.ndarray, ...]:
-    """The residuals, the spare vectors, and the loss's latest and lagged state.
+    """The residuals, the spare vectors, and the loss's state and lagged state.
 
-    Beside a narrow X these are much of the memory. So the latest state, which is not read again,
-    lies over the spare vectors but two. In one piece, the allocator keeps them for the next fit.
+    Beside a narrow X these are much of the memory. So the first state, which nothing reads after an
+    evaluation, shares that of the spare vectors from the third on. They are allocated in one piece,
+    which the allocator then keeps for the next fit.
     """
     spare = MOST if p > 200 or state_rows > 4 else 4
     rows = aligned(BLOCK + max(spare, 2 + state_rows) + state_rows, padded(n + 1))

@@ -22,7 +22,7 @@ def quietly(stage, done, total):
 @pytest.fixture(autouse=True)
 def _new_processes(monkeypatch):
     """Whether this process may fork depends on the threads that other tests left behind."""
-    monkeypatch.setattr(cores, "_can_fork", lambda: False)
+    monkeypatch.setattr(cores, "_can_fork", lambda *harmless: False)
 
 
 def test_results_are_identical_in_one_process_in_several_and_in_threads(monkeypatch):

@@ -2,10 +2,12 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import numba
 import pytest
 
+import survsel
 from survsel.cli.progress import Pace, working
 
 
@@ -47,3 +49,38 @@ def test_ctrl_c_ends_a_call_that_cannot_notice_it():
             assert process.returncode == 130
         finally:
             process.kill()
+
+
+IN_A_TERMINAL = """
+import os, signal, sys
+from survsel.analysis.cores import Processes
+from survsel.cli import main
+
+def interrupt(self, function):
+    os.write(1, str(self.forked).encode())
+    os.killpg(0, signal.SIGINT)
+    return function()
+
+Processes.call = interrupt
+main(["select", sys.argv[1], "--time", "Days", "--event", "Outcome", "--event-value", "Died",
+      "--jobs", "2", "--json"])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is for Linux")
+def test_under_the_bar_workers_are_forked_and_ctrl_c_ends_them(tmp_path):
+    survsel.simulate_poisoning().frame.to_csv(tmp_path / "simulated.csv", index=False)
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-c", IN_A_TERMINAL, tmp_path / "simulated.csv"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=terminal, text=True, start_new_session=True
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # The terminal closes once no process has it, workers included.
+            while more := os.read(screen, 4096):
+                shown += more
+        os.close(screen)
+        assert process.stdout.read().startswith("True")
+    assert process.returncode == 130
+    assert b"Interrupted" in shown and b"Traceback" not in shown

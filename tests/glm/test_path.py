@@ -135,6 +135,32 @@ def test_the_result_does_not_depend_on_what_fresh_memory_holds(family, options, 
         np.testing.assert_array_equal(path.coef, paths[0].coef)
 
 
+@pytest.mark.parametrize("seed", [0, 1, 4])
+def test_square_ridge_with_a_common_factor_is_certified(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(500, 450)) + rng.normal(size=(500, 1))
+    eta = X[:, :50] @ rng.normal(size=50) / 10
+    y = Surv(np.ceil(rng.exponential(np.exp(-eta)) * 20), rng.random(500) < 0.8)
+    certified(X, y, "cox", l1_ratio=0)
+
+
+@pytest.mark.parametrize(("family", "lambda_"), [("binomial", 0.03), ("gaussian", 1e-3)])
+def test_far_more_columns_than_their_rank_may_want_in_at_once(family, lambda_):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(40, 200)) * 10.0 ** rng.integers(-2, 3, 200) + 100
+        y = X[:, 0] / X[:, 0].std() + rng.normal(size=40)
+        y = y > y.mean() if family == "binomial" else y
+        assert fit_path(X, y, family, intercept=False, lambdas=[lambda_]).kkt.max() <= 1e-4
+
+
+@pytest.mark.parametrize("options", [{"l1_ratio": 0.05}, {"groups": np.arange(20) // 2}])
+def test_nothing_is_in_at_the_first_lambda(options):
+    for seed in range(100):
+        X, y = simulate("binomial", 100, 20, seed)
+        assert fit_path(X, y, "binomial", n_lambdas=1, **options).df[0] == 0
+
+
 def test_counts_in_the_millions_are_certified():
     X, y = simulate("poisson")
     certified(X, y * 1e6 + 3e5, "poisson")

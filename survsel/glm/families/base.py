@@ -151,9 +151,6 @@ class Family:
         entry_point(_losses, _losses_signature)(self.compiled(), order, table, scratch, losses)
         return losses if np.ndim(eta) == 2 else float(losses[0])
 
-    def deviance(self, eta: Any) -> Any:
-        return 2 * self.total_weight * self.loss(eta)
-
     def hessian(self, X: np.ndarray, eta: Any) -> np.ndarray:
         """The exact Hessian of the loss in the coefficients of X."""
         columns = self.arrange(np.asarray(X, np.float64)).T

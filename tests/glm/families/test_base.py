@@ -52,7 +52,7 @@ def test_a_weight_of_zero_is_a_dropped_row(kind):
     ties = getattr(family, "ties", "breslow")
     fewer = make_family(family.name, family.y[kept], family.weights[kept], ties, strata)
     eta[~kept] = 500.0
-    assert family.deviance(eta) == pytest.approx(fewer.deviance(eta[kept]), rel=1e-12)
+    assert family.loss(eta) == pytest.approx(fewer.loss(eta[kept]), rel=1e-12)
 
 
 def test_a_family_survives_pickling(kind):

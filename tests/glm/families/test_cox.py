@@ -11,13 +11,13 @@ TIED = Surv([5, 2, 2], [0, 1, 1])
 def test_efron_shrinks_the_risk_set_between_tied_deaths():
     # Two of three equal risks die together: denominators 3 then 2, against 2 then 1 if saturated.
     efron = make_family("cox", TIED, ties="efron")
-    assert efron.deviance(np.zeros(3)) == pytest.approx(2 * np.log(3 * 2 / (2 * 1)))
+    assert 6 * efron.loss(np.zeros(3)) == pytest.approx(2 * np.log(3 * 2 / (2 * 1)))
     assert efron.baseline(np.zeros(3))[None][1] == pytest.approx([1 / 3 + 1 / 2])
 
 
 def test_breslow_uses_the_whole_risk_set_for_both():
     breslow = make_family("cox", TIED)
-    assert breslow.deviance(np.zeros(3)) == pytest.approx(2 * np.log(3 * 3 / (2 * 2)))
+    assert 6 * breslow.loss(np.zeros(3)) == pytest.approx(2 * np.log(3 * 3 / (2 * 2)))
     assert breslow.baseline(np.zeros(3))[None][1] == pytest.approx([2 / 3])
 
 
