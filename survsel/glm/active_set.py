@@ -39,8 +39,12 @@ def minimise_exactly(
     lam: float,
     tol: float,
     floor: float,
+    rank: int,
 ) -> None:
-    """Move `beta` to the minimum of the model, and the loss's `gradient` as the model has it."""
+    """Move `beta` to the minimum of the model, and the loss's `gradient` as the model has it.
+
+    `rank` is the most that the model's Hessian can have.
+    """
     held, v = model.held[: model.tally[HELD]], model.vectors
     base, x, start_slope, slope = v[BASE], v[POINT], v[START_SLOPE], v[SLOPE]
     for s in range(held.size):
@@ -57,7 +61,15 @@ def minimise_exactly(
     for attempt in range(_MAX_ROUNDS):
         factored = model.tally[ACTIVE]
         # Many columns want in only until those that are in have moved.
-        _admit(penalty, model, idle, lam, 0.25 * tol if attempt else np.inf, floor)
+        _admit(
+            penalty,
+            model,
+            idle,
+            lam,
+            0.25 * tol if attempt else np.inf,
+            floor,
+            max(rank, factored + 2),
+        )
         if attempt and model.tally[ACTIVE] == factored:
             break
         _update_factor(penalty, model, factored, lam)
@@ -90,14 +102,20 @@ def _list_idle(model: Model) -> int:
 
 
 @routine
-def _admit(penalty: Penalty, model: Model, idle: int, lam: float, tol: float, floor: float) -> None:
-    """Make active the idle slots that are off 0, or whose violation is above `tol`."""
+def _admit(
+    penalty: Penalty, model: Model, idle: int, lam: float, tol: float, floor: float, most: int
+) -> None:
+    """Make active the idle slots that are off 0 and, up to `most` in all, those violated by `tol`.
+
+    Past the Hessian's rank a column can only replace another, and many at once spoil the factor.
+    """
     x, slope = model.vectors[POINT], model.vectors[SLOPE]
     for q in range(idle):
         s, active = np.uint64(model.idle[q]), model.tally[ACTIVE]
         j = np.uint64(model.held[s])
         gap = violation(x[s], slope[s], lam * penalty.l1[j], penalty.lower[j], penalty.upper[j])
-        if is_free(penalty, j, x[s]) or gap > tol * max(lam * penalty.reach[j], floor):
+        wanted = active < most and gap > tol * max(lam * penalty.reach[j], floor)
+        if wanted or is_free(penalty, j, x[s]):
             _take_side(penalty, model.vectors, s, j, lam, (x[s] if x[s] != 0 else -slope[s]) > 0)
             model.active[active], model.place[s], model.tally[ACTIVE] = s, active, active + 1
 

@@ -151,7 +151,8 @@ def _minimise(
     model.tally[HARD] |= iteration > _PATIENCE // 2
     easy = rules.ridged and lam > 0 and not model.tally[HARD]
     if model.hessian.size and not rules.grouped and not easy:
-        minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, floor)
+        rank = beta.size if rules.ridged and lam > 0 else loss.offset.size
+        minimise_exactly(penalty, model, beta, gradient, lam, rules.tol, floor, rank)
         return
     curvature = loss.lagged[0][: loss.offset.size]
     # Among correlated columns, each can be content when it is visited and not after the others.

@@ -44,7 +44,8 @@ def diverging_columns(
         direction[columns] = flat @ (flat.T @ (null @ beta[columns]))
     further = _predictor(z, direction, len(offset))[restore]
     null_loss = family.loss(offset[restore] + coordinates.start[-1])
-    costly = family.loss(eta + further) > family.loss(eta) + 1e-7 * null_loss
+    # An infinite loss only says that so wide a spread cannot be computed.
+    costly = np.inf > family.loss(eta + further) > family.loss(eta) + 1e-7 * null_loss
     # A fit can also run so far out that rounding stops it before the gradient has vanished.
     if np.ptp(further) < 1 or (costly and (certified or np.ptp(further) < _RUNAWAY_SPREAD)):
         return none

@@ -85,7 +85,8 @@ def extrapolate(trail: Trail, work: np.ndarray, k: int, logarithmic: bool) -> No
     if logarithmic and to > 0:  # Ridge's path is smoother in log λ, and the lasso's in λ.
         to, a, b, c = np.log(to), np.log(a), np.log(b), np.log(c)
     wb = wc = 0.0
-    if middle > 0 and a - to < 2 * BLOCK * (b - a):
+    # At λ = 0 nothing would hold a poor guess back along directions that the loss cannot see.
+    if middle > 0 and lam[k] > 0 and a - to < 2 * BLOCK * (b - a):
         wb = (to - a) / (b - a)
         if far > 0 and c - b > 0.5 * (b - a):
             wb, wc = wb * (to - c) / (b - c), (to - a) * (to - b) / ((c - a) * (c - b))

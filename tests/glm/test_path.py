@@ -221,6 +221,21 @@ def test_separation_has_a_penalized_fit_but_none_at_zero(family, completely):
         assert caught.value.columns == (2,)
 
 
+def test_separation_is_found_where_late_entry_cannot_go_as_far_again():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        time = rng.permutation(50) + 1.0
+        y = Surv(time, np.ones(50), start=time * rng.random(50) * (rng.random(50) < 0.7))
+        with pytest.raises(NoFiniteSolution):
+            fit_path(rng.normal(size=(50, 200)), y, lambdas=[0.1, 0])
+
+
+def test_wide_least_squares_interpolates_at_zero():
+    for seed in range(40):
+        X, y = simulate("gaussian", 8, 60, seed, correlation=0.5)
+        np.testing.assert_allclose(fit_path(X, y, lambdas=[0]).predict(X)[:, 0], y, atol=1e-7)
+
+
 def test_a_strong_but_finite_effect_is_not_called_separation():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 2))
