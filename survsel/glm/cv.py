@@ -188,24 +188,26 @@ def _fold_ids(
 
 def _summarise(parts: list[Fold], scorer: Measure, rows: Any) -> tuple[np.ndarray, np.ndarray]:
     """The mean score and its standard error, by gamma and λ, over folds that have a score."""
-    means, variances = [], []
-    for repeat in range(parts[-1].repeat + 1):
+    repeats = parts[-1].repeat + 1
+    means = variances = np.zeros(parts[0].scores.shape[1:])
+    for repeat in range(repeats):
         own = [part for part in parts if part.repeat == repeat]
-        score, square = np.stack([part.scores for part in own], axis=1)
-        known = ~np.isnan(score)
-        weights = np.array([part.weight for part in own])[:, None, None] * known
+        scores = np.array([part.scores for part in own])
+        known = ~np.isnan(scores[:, 0])
         if not known.any():
             raise InputError(
                 f"No fold holds a pair that {scorer.name} can compare. Use fewer folds."
             )
+        score, square = np.where(known, scores.swapaxes(0, 1), 0.0)
+        weights = np.array([part.weight for part in own])[:, None, None] * known
         units = rows if scorer.by_row else known.sum(axis=0)
         with np.errstate(all="ignore"):
             weights /= weights.sum(axis=0)
-            mean = np.nansum(weights * score, axis=0)
+            mean = (weights * score).sum(axis=0)
             spread = (score - mean) ** 2 + (square - score**2)
-            variances.append(np.nansum(weights * spread, axis=0) / (units - 1))
-        means.append(np.where(known.any(axis=0), mean, np.nan))
-    return np.mean(means, axis=0), np.sqrt(np.mean(variances, axis=0))
+            means = means + mean
+            variances = variances + np.nansum(weights * spread, axis=0) / (units - 1)
+    return means / repeats, np.sqrt(variances / repeats)
 
 
 def _has_turned(parts: list[Fold], badness: np.ndarray) -> bool:

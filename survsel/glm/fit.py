@@ -122,8 +122,10 @@ class Fit:
             shares, reported = _geometric(max(ratio, 1e-6), problem.n_lambdas)
             return (lambda_max or 1.0) * shares, reported
         ratio, count = (0.8, _MAX_STEPS) if 4 * p > n else (0.25, 4)
-        falling = given.tolist()
         reported, places, steps = np.arange(1, len(given) + 1), [], []
+        if given[0] > ratio * lambda_max and not np.count_nonzero(given[1:] <= ratio * given[:-1]):
+            return given, reported
+        falling = given.tolist()
         for step in (lambda_max * ratio**power for power in range(1, count + 1)):
             below = bisect_left(falling, -step, key=neg)
             if below == len(given) or step == 0:

@@ -7,41 +7,50 @@ import numpy as np
 from survsel.errors import InputError, suggestion
 from survsel.glm.concordance import auc, concordance
 from survsel.glm.families.base import Family
+from survsel.glm.families.binomial import Binomial
 from survsel.glm.families.cox import Cox
+from survsel.glm.families.gaussian import Gaussian
+from survsel.glm.families.poisson import Poisson
 
 #: Measures of which more is better.
 RANK_MEASURES = ("auc", "C")
 
+#: Each row's loss, from its outcome and its linear predictor.
 _RowLoss = Callable[[np.ndarray, np.ndarray], np.ndarray]
+#: glmnet keeps probabilities from 1e-5 to 1 - 1e-5.
+_SUREST = np.log(1e5 - 1)
 
 
-def _squared(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    return (y - mean) ** 2
+def _error(family: type[Family], size: np.ufunc, times: float = 1.0) -> _RowLoss:
+    def loss(y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        errors = size(y - family.inverse_link(eta))
+        return errors if times == 1 else times * errors
+
+    return loss
 
 
-def _absolute(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    return np.abs(y - mean)
+def _binomial_deviance(y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+    return 2 * np.log1p(np.exp(((1 - 2 * y) * eta).clip(-_SUREST, _SUREST)))
 
 
-def _binomial_deviance(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    return -2 * np.log(np.clip(np.abs(1 - y - mean), 1e-5, 1 - 1e-5))
+def _poisson_deviance(y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+    eta = eta.clip(-690.0, 690.0)
+    return 2 * (np.exp(eta) - y * (eta + (1 - np.log(np.where(y > 0, y, 1.0)))))
 
 
-def _poisson_deviance(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    return 2 * (y * np.log(np.where(y > 0, y, 1.0) / np.clip(mean, 1e-300, 1e300)) - (y - mean))
+def _errors(family: type[Family], times: float = 1.0) -> dict[str, _RowLoss | None]:
+    return {"mse": _error(family, np.square, times), "mae": _error(family, np.absolute, times)}
 
 
-# The binomial errors are doubled because glmnet adds them up over both classes.
 _MEASURES: dict[str, dict[str, _RowLoss | None]] = {
-    "gaussian": {"deviance": _squared, "mse": _squared, "mae": _absolute},
+    "gaussian": {"deviance": _error(Gaussian, np.square), **_errors(Gaussian)},
     "binomial": {
         "deviance": _binomial_deviance,
-        "class": lambda y, mean: ((mean > 0.5) != y).astype(np.float64),
+        "class": lambda y, eta: ((Binomial.inverse_link(eta) > 0.5) != y).astype(np.float64),
         "auc": None,
-        "mse": lambda y, mean: 2 * _squared(y, mean),
-        "mae": lambda y, mean: 2 * _absolute(y, mean),
+        **_errors(Binomial, 2.0),  # glmnet adds them up over both classes.
     },
-    "poisson": {"deviance": _poisson_deviance, "mse": _squared, "mae": _absolute},
+    "poisson": {"deviance": _poisson_deviance, **_errors(Poisson)},
     "cox": {"deviance": None, "C": None},
 }
 
@@ -72,7 +81,7 @@ class Measure:
         y, weights = family.y[held_out], family.weights[held_out]
         if self._row_loss is not None:
             with np.errstate(over="ignore", invalid="ignore"):
-                losses = self._row_loss(y, family.inverse_link(eta))
+                losses = self._row_loss(y, eta)
                 share = weights / weights.sum()
                 mean = losses @ share
                 return mean, losses**2 @ share if self.by_row else mean**2

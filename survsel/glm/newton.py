@@ -194,7 +194,7 @@ def _is_stale(model: Model, trail: Trail, rules: Rules, gap: float, progress: np
     if rules.constant_hessian or previous == np.inf:
         return False
     trail.lost[0] += 1.0 if gap < 0.7 * previous else 3.0
-    price = 0.5 + model.tally[HELD] / 20 if model.hessian.size else 0.0
+    price = 2.5 + model.tally[HELD] / 20 if model.hessian.size else 0.0
     return trail.lost[0] > price
 
 
