@@ -32,7 +32,7 @@ class Compression:
         return cls(problem) if suits else None
 
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+        self._problem, self._places = problem, problem.columns.argsort()
         self._y = problem.family.y - problem.offset
         rows = problem.family.weights.nonzero()[0]
         self._origin = self._typical(rows)
@@ -60,11 +60,13 @@ class Compression:
         return gram
 
     def coordinates(self, problem: Problem, family: Family) -> Coordinates:
-        gram, origin = self._gram, self._origin
+        gram, origin, held_out = self._gram, self._origin, None
         p = len(origin) - 1
         if family is not problem.family:
-            held_out = (family.weights != problem.family.weights).nonzero()[0]
-            gram = gram - self._gram_of(held_out, origin)
+            held_out = self._gram_of(
+                (family.weights != problem.family.weights).nonzero()[0], origin
+            )
+            gram = gram - held_out
         mean, sd, correlation = np.empty(p + 1), np.empty(p + 1), np.zeros((p + 1, p + 1))
         if _correlate(gram, self._gram, mean, sd, correlation) and gram is not self._gram:
             rows = np.flatnonzero(family.weights)
@@ -83,8 +85,31 @@ class Compression:
         z = dense_matrix(dense).viewed(np.zeros(p + 1), scale)
         mean += origin
         return Coordinates(
-            z, stand_in, np.zeros(rank), penalty, np.zeros(p + 1), sd[:p], mean[:p], mean[p]
+            z,
+            stand_in,
+            np.zeros(rank),
+            penalty,
+            np.zeros(p + 1),
+            sd[:p],
+            mean[:p],
+            mean[p],
+            held_out,
         )
+
+    def mean_square(
+        self, gram: np.ndarray, intercept: np.ndarray, columns: np.ndarray, coef: np.ndarray
+    ) -> np.ndarray | None:
+        """Each point's mean squared error on the rows of `gram`; None if too much cancels."""
+        p, origin = len(self._origin) - 1, self._origin
+        at = np.append(self._places[columns], (p, p + 1))
+        weights = np.ones((len(coef), len(at)))
+        weights[:, :-2], weights[:, -2] = coef, -1.0
+        weights[:, -1] = intercept + coef @ origin[at[:-2]] - origin[p]
+        low, high = np.minimum.outer(at, at), np.maximum.outer(at, at)
+        square = gram[high // MOST, low * MOST + high % MOST]
+        errors = np.einsum("ij,ij->i", weights @ square, weights)
+        exact = errors > 1e-6 * (weights**2 @ square.diagonal())
+        return errors / square[-1, -1] if exact.all() else None
 
 
 @kernel

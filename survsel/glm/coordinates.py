@@ -22,6 +22,7 @@ class Coordinates(NamedTuple):
     sd: np.ndarray
     mean: np.ndarray  # what the intercept absorbs of each column
     level: float = 0.0  # and of the outcome
+    held_out: np.ndarray | None = None  # if compressed, the Gram matrix of a fold's other rows
 
     def restore(
         self, problem: Problem, columns: np.ndarray, beta: np.ndarray

@@ -153,14 +153,13 @@ class Fit:
 
     def solved(self) -> np.ndarray:
         """The reported λs that have been solved so far."""
-        return self._solver.trail.lambdas[self._points()]
+        return self._solver.points().lambdas[self._points()]
 
     def solutions(self) -> Solutions:
         """The points solved so far, and after them any relaxed refits."""
         problem, solver, points = self._problem, self._solver, self._points()
-        trail = solver.trail
-        lambdas, loss, kkt = trail.lambdas[points], trail.loss[points], trail.kkt[points]
-        columns, beta = solver.solutions(points)
+        *tables, columns = solver.points()
+        lambdas, loss, kkt, beta = [table[points] for table in tables]
         if not (self._rotation or problem.relax):
             return Solutions(lambdas, columns, [beta], [loss], [kkt])
         whole = np.zeros((len(beta), len(solver.penalty.l1)))
@@ -175,12 +174,10 @@ class Fit:
             self._relax(whole, loss, kkt)
             refits, losses, kkts = map(np.array, zip(*self._refits, strict=True))
             fits.append((refits, losses, kkts))
-        tables, loss_rows, kkt_rows = zip(*fits, strict=True)
-        used = np.any([table[:, :-1].any(axis=0) for table in tables], axis=0)
+        betas, loss_rows, kkt_rows = zip(*fits, strict=True)
+        used = np.any([table[:, :-1].any(axis=0) for table in betas], axis=0)
         columns = np.append(len(used), np.flatnonzero(used))
-        return Solutions(
-            lambdas, columns, [t.take(columns, 1) for t in tables], loss_rows, kkt_rows
-        )
+        return Solutions(lambdas, columns, [t.take(columns, 1) for t in betas], loss_rows, kkt_rows)
 
     def _points(self) -> np.ndarray | slice:
         points = self._reported[: self._reported.searchsorted(self._solver.solved)]

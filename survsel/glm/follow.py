@@ -76,7 +76,7 @@ def follow(
         for k in range(first, last):
             beta, gradient, lam = trail.beta[k % RING], trail.gradient[k % RING], trail.lambdas[k]
             gap = certified = 0.0
-            if rules.grouped or not stay_out(penalty, rest, gradient, lam):
+            if rules.grouped or not stay_out(penalty, work, gradient, lam):
                 gap, certified = worst_violation(penalty, rest, beta, gradient, lam, rules.floor)
             if not gap <= rules.tol:
                 _force(penalty, trail, rest, k, last)

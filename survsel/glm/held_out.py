@@ -72,8 +72,14 @@ class Fold:
 
     def _score_rows(self, fit: Fit, columns: np.ndarray, beta: np.ndarray, out: np.ndarray) -> None:
         problem = self._problem
-        rows = (fit.family.weights != problem.family.weights).nonzero()[0]
         intercept, used, coef = fit.coordinates.restore(problem, columns, beta)
+        compression, gram = self._shared.compression, fit.coordinates.held_out
+        if compression and gram is not None and self._scorer.is_mean_square:
+            mean = compression.mean_square(gram, intercept, used, coef)
+            if mean is not None:
+                out[0], out[1] = mean, mean**2
+                return
+        rows = (fit.family.weights != problem.family.weights).nonzero()[0]
         if isinstance(problem.X, np.ndarray):
             table = np.empty((len(used) + 1, len(rows)))
             transpose(problem.X, rows, used, np.zeros(len(used)), table)

@@ -70,6 +70,7 @@ class Measure:
         self._family, self._row_loss = family, known[self.name]
         #: Whether the standard error is taken over rows, not folds.
         self.by_row = self._row_loss is not None and (not grouped or fold_size < 3)
+        self.is_mean_square = family.name == "gaussian" and name != "mae" and not self.by_row
         #: Whether a fold's score is what its rows add to the deviance of all, and not `score`.
         self.all_rows = (
             self._row_loss is None and self.name == "deviance" and (grouped or fold_size < 10)

@@ -75,13 +75,14 @@ def worst_violation(
 
 
 @routine
-def stay_out(penalty: Penalty, columns: np.ndarray, gradient: np.ndarray, lam: float) -> bool:
-    """A quick test that is enough for ungrouped columns at 0 to have no violation."""
-    l1, out = penalty.l1, 0
-    for q in range(columns.size):
-        j = np.uint64(columns[q])
-        out += abs(gradient[j]) <= lam * l1[j]
-    return out == columns.size
+def stay_out(penalty: Penalty, others: np.ndarray, gradient: np.ndarray, lam: float) -> bool:
+    """A quick test that is enough for all ungrouped columns but `others` to be optimal at 0."""
+    l1, pulled = penalty.l1, 0
+    for j in range(gradient.size):
+        pulled += not abs(gradient[j]) <= lam * l1[j]
+    for j in others:
+        pulled -= not abs(gradient[j]) <= lam * l1[j]
+    return pulled == 0
 
 
 @routine

@@ -100,3 +100,14 @@ def test_a_fold_without_training_events_is_named():
     X, y = simulate("cox")
     with pytest.raises(InputError, match=r"One fold's training rows.*no events"):
         cross_validate(X, Surv(y.time, np.arange(len(X)) == 0))
+
+
+@pytest.mark.parametrize("noise", [1, 1e-7])
+@pytest.mark.parametrize("groups", [None, [2, 0, 1, 0, 2, 1, 3, 3]])
+def test_tall_squared_errors_from_gram_matrices_are_those_of_the_rows(noise, groups):
+    rng = np.random.default_rng(0)
+    X, offset, weights = rng.normal(50, size=(900, 8)), rng.normal(size=900), rng.random(900)
+    y = X[:, :3] @ [1, -2, 0.5] + offset + noise * rng.normal(size=900)
+    given = {"offset": offset, "weights": weights, "groups": groups, "lambdas": [1, 0.01, 1e-6]}
+    by_fold, by_row = (cross_validate(X, y, grouped=g, **given) for g in (True, False))
+    np.testing.assert_allclose(by_fold.mean, by_row.mean, rtol=1e-8)

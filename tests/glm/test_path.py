@@ -8,7 +8,7 @@ from scipy import sparse
 from survsel import InputError, Surv, fit_path
 from survsel.compare.optimality import kkt_violation
 from survsel.errors import ConvergenceError, NoFiniteSolution
-from survsel.glm import solver
+from survsel.glm import solver, workspace
 from tests.glm.cases import FAMILIES, cox_by_definition, outcome, simulate
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -130,8 +130,10 @@ def test_the_result_does_not_depend_on_what_fresh_memory_holds(family, options, 
             return np.full(shape, real if np.dtype(dtype).kind == "f" else whole, dtype)
 
         monkeypatch.setattr(np, "empty", littered)
+        workspace._unused.clear()
         paths.append(fit_path(X, y, family, **options))
-    for path in paths[1:]:
+    fit_path(X[::-1] ** 3, y, family, **options)  # It leaves its workspace to the next.
+    for path in [*paths[1:], fit_path(X, y, family, **options)]:
         np.testing.assert_array_equal(path.coef, paths[0].coef)
 
 
