@@ -28,6 +28,7 @@ RACES = {
     "seen": ("Other tuned workloads: paths", workloads.SEEN),
     "unseen": ("Unseen workloads: paths", workloads.UNSEEN),
     "cv-unseen": ("Unseen workloads: cross-validation", workloads.UNSEEN),
+    "cv-seen": ("Other tuned workloads: cross-validation", workloads.SEEN),
     "cv-large": ("Cross-validation with most of a thousand columns in", workloads.LARGE),
 }
 OTHERS = {
@@ -42,7 +43,7 @@ OTHERS = {
     "biobank": scale.biobank,
 }
 SUITES = [*RACES, *OTHERS]
-ON_REQUEST = ["cv-large", "biobank"]
+ON_REQUEST = ["cv-seen", "cv-large", "biobank"]
 
 
 def parse() -> argparse.Namespace:
