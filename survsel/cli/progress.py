@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 import time
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -41,8 +41,11 @@ class Pace:
 
     def left(self, done: int, total: int, now: float) -> str:
         self.marks.append((done, now))
-        before, then = self.marks[bisect_left(self.marks, (done / 2,))]
-        if 25 * done < total or before == done or done == total:
+        # From before the half-way mark, so that a long task counts with the time that it took.
+        before, then = self.marks[max(bisect_right(self.marks, (done / 2, math.inf)) - 1, 0)]
+        # The first steps are counted by guesswork, and leap as tasks get timed.
+        early = 5 * done < total and now - then < 60
+        if early or before == done or done == total:
             return ""
         seconds = (now - then) * (total - done) / (done - before)
         if seconds > 100:

@@ -35,7 +35,7 @@ def from_frame(frame: pd.DataFrame, source: Source | None = None) -> Table:
         frame = pd.concat([frame.index.to_frame()[levels], frame], axis=1)
     header = [" ".join(map(str, c)) if isinstance(c, tuple) else c for c in frame.columns]
     names, unnamed = column_names(header, file)
-    dtypes = dict(zip(names, frame.dtypes, strict=True))
+    dtypes = zip(names, frame.dtypes, strict=True)
     cells = {name: _cells(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
     if source is None:
         digest = hashlib.sha256()
@@ -50,7 +50,7 @@ def from_frame(frame: pd.DataFrame, source: Source | None = None) -> Table:
         source,
         file_decimal([column[:100] for column in cells.values() if column.dtype == object]),
         unnamed | {name for name in names if _UNNAMED.fullmatch(name)},
-        frozenset(name for name, dtype in dtypes.items() if isinstance(dtype, pd.CategoricalDtype)),
+        frozenset(name for name, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)),
     )
 
 

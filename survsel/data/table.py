@@ -103,7 +103,7 @@ def column_names(header: Sequence[Any], file: str) -> tuple[list[str], frozenset
             f"{file} has more than one column called {listing(repeated)}. Give each column its "
             "own name."
         )
-    return names, frozenset(names) - frozenset(given)
+    return names, frozenset(name for name, own in zip(names, given, strict=True) if not own)
 
 
 def distinct(cells: Cells) -> tuple[np.ndarray, list[Any]]:

@@ -15,8 +15,14 @@ def test_the_estimate_forgets_a_slow_start():
     pace = Pace()
     assert pace.left(0, 100, now=0) == ""
     said = {done: pace.left(done, 100, now=30 + done / 2) for done in range(1, 101)}
-    assert (said[10], said[80]) == ("about 45 s left", "about 10 s left")
-    assert said[1] == said[100] == ""
+    assert (said[20], said[80]) == ("about 40 s left", "about 10 s left")
+    assert said[19] == said[100] == ""
+
+
+def test_two_long_tasks_that_end_together_do_not_pass_for_a_quick_pace():
+    pace = Pace()
+    said = [pace.left(done, 100, now) for done, now in ((0, 0), (18, 9.9), (20, 10))]
+    assert said[-1] == "about 40 s left"
 
 
 def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
