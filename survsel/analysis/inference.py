@@ -67,9 +67,9 @@ def debiased(
     beta = solve(weighted @ model.Z, weighted @ eta)
     for _ in range(25):
         information = model.information(beta)
-        step = solve(information, model.loss_and_score(beta)[1])
+        step = solve(information, model.score(beta))
         estimate = beta + step
-        remainder = solve(information, model.loss_and_score(estimate)[1])
+        remainder = solve(information, model.score(estimate))
         if np.isfinite(remainder).all():
             uncertainty = model.cautious(beta, information, step)
             if outcome.family == "gaussian" or (np.abs(remainder) <= uncertainty.se).all():

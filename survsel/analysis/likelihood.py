@@ -154,14 +154,13 @@ class Likelihood:
 
     @cached_property
     def null_loss(self) -> float:
-        return self.loss_and_score(self.null)[0]
+        return self.n * self.family.loss(self.eta(self.null))
 
     def eta(self, beta: np.ndarray) -> np.ndarray:
         return self.Z @ beta + self.offset
 
-    def loss_and_score(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = self.family.loss_and_gradient(self.eta(beta))
-        return self.n * float(loss), -self.n * (gradient @ self.Z)
+    def score(self, beta: np.ndarray) -> np.ndarray:
+        return -self.n * (self.family.gradient(self.eta(beta)) @ self.Z)
 
     def information(self, beta: np.ndarray) -> np.ndarray:
         return (

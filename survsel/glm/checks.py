@@ -71,10 +71,6 @@ def codes(values: Any, name: str, length: int, per: str = "row") -> tuple[list[A
         raise InputError(
             f"{name} needs one label per {per} ({length}); its shape is {array.shape}."
         )
-    if array.dtype.kind in "biu" and length and array.min() >= 0 and array.max() < length:
-        present = np.bincount(array.astype(np.int64)) > 0  # Quicker than sorting.
-        labels = present.nonzero()[0].astype(array.dtype)
-        return labels.tolist(), (present.cumsum() - 1)[array.astype(np.int64)]
     try:
         refuse(array != array, array, name, "is missing", f"Give every {per} a label.")
         labels, position = np.unique(array, return_inverse=True)

@@ -63,15 +63,13 @@ class Compression:
         gram, origin, held_out = self._gram, self._origin, None
         p = len(origin) - 1
         if family is not problem.family:
-            held_out = self._gram_of(
-                (family.weights != problem.family.weights).nonzero()[0], origin
-            )
+            held_out = self._gram_of(problem.held_out(family), origin)
             gram = gram - held_out
         mean, sd, correlation = np.empty(p + 1), np.empty(p + 1), np.zeros((p + 1, p + 1))
-        if _correlate(gram, self._gram, mean, sd, correlation) and gram is not self._gram:
+        if _correlations(gram, self._gram, mean, sd, correlation) and gram is not self._gram:
             rows = np.flatnonzero(family.weights)
             origin = self._typical(rows)
-            _correlate(self._gram_of(rows, origin), self._gram, mean, sd, correlation)
+            _correlations(self._gram_of(rows, origin), self._gram, mean, sd, correlation)
         scale, penalty = scaled_penalty(problem, sd[:p], sd[p] or 1.0)
         scale[p] = penalty.lower[p] = penalty.upper[p] = 0.0
 
@@ -138,7 +136,7 @@ def _add_gram(
 
 
 @kernel
-def _correlate(
+def _correlations(
     gram: np.ndarray, whole: np.ndarray, mean: np.ndarray, sd: np.ndarray, out: np.ndarray
 ) -> bool:
     """Means, SDs and the lower triangle of correlations. True if much of `whole` has cancelled."""

@@ -115,7 +115,7 @@ class Fit:
         problem, given = self._problem, self._problem.lambdas
         n, p = problem.X.shape
         if given is None:
-            held_out = np.count_nonzero(self.family.weights != problem.family.weights)
+            held_out = len(problem.held_out(self.family))
             default = 1e-2 if n - held_out < p else 1e-4
             ratio = default if problem.ratio is None else problem.ratio
             # With nothing to enter, any λ gives the same fit.

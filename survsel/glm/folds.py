@@ -25,10 +25,8 @@ def make_folds(
     rng = np.random.default_rng(seed)
     order = rng.permutation(units)
     if classes is not None:
-        kind = rank = codes(classes, "classes", n)[1]
-        if clusters is not None:
-            kind = np.zeros(units, np.int64)
-            np.maximum.at(kind, unit, rank)
+        kind = np.zeros(units, np.int64)
+        np.maximum.at(kind, unit, codes(classes, "classes", n)[1])
         order = order[np.argsort(kind[order], kind="stable")]
     fold = np.empty(units, np.int64)
     fold[order] = rng.permutation(k)[np.arange(units) % k]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import vstack
 
 from survsel.errors import InputError
 from survsel.glm.compiled import FLOAT_ROWS, INTS, entry_point, kernel
@@ -79,12 +78,14 @@ class Fold:
             if mean is not None:
                 out[0], out[1] = mean, mean**2
                 return
-        rows = (fit.family.weights != problem.family.weights).nonzero()[0]
+        rows = problem.held_out(fit.family)
         if isinstance(problem.X, np.ndarray):
             table = np.empty((len(used) + 1, len(rows)))
             transpose(problem.X, rows, used, np.zeros(len(used)), table)
             table[-1] = 1.0
         else:
+            from scipy.sparse import vstack
+
             table = vstack([problem.X[:, used][rows].T, np.ones((1, len(rows)))], "csr")
         coef = np.concatenate([coef, intercept[:, None]], axis=1)
         step = max(MOST, len(used) // 16, _PIECE // len(rows))

@@ -10,6 +10,7 @@ import numpy as np
 from survsel.errors import InputError, suggestion
 from survsel.glm import checks
 from survsel.glm.families import make_family
+from survsel.glm.families.base import Family
 from survsel.glm.matrix import copy_columns
 from survsel.glm.products import Matrix
 from survsel.glm.surv import is_survival
@@ -143,6 +144,10 @@ class Problem:
         other = copy(self)
         other._set_factors(penalty_factor, self._exclude, self._factor_scale)
         return other
+
+    def held_out(self, family: Family) -> np.ndarray:
+        """The rows that a fold's `family` leaves out."""
+        return (family.weights != self.family.weights).nonzero()[0]
 
     def _positions(self, columns: Any) -> list[int]:
         p, known = self.X.shape[1], list(self.names or ())

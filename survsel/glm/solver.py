@@ -80,11 +80,15 @@ class Solver:
         capacity = min(2 * n + 32, 640, self._storable)
         shape = Shape(n, p, points, family.state_rows, widest, capacity)
         self._space = space = Workspace.cleared(shape, start)
-        self.trail, self._loss = space.trail, family.compiled(offset, space.state, space.lagged)
+        self._loss = family.compiled(offset, space.state, space.lagged)
         self._flags = family.constant_hessian, widest > 1, bool(np.count_nonzero(penalty.l2))
         self._size = entry_point(_natural_size, _size_signature)(
             self._loss, start[-1], family.constant_hessian, space.spare
         )
+
+    @property
+    def trail(self) -> Trail:
+        return self._space.trail
 
     def fit_unpenalized(self, free: np.ndarray) -> bool:
         """Make point 0 the unpenalized fit of the `free` columns. False if it is not certified."""
@@ -119,7 +123,7 @@ class Solver:
         """Give back the working memory. The solved points stay, and no more can be added."""
         self._released = Points(*map(np.ndarray.copy, self.points()))
         self._space.release()
-        del self._space, self.trail, self._loss
+        del self._space, self._loss
 
     def floor(self, lam: float) -> float:
         """The least figure that violations are measured against, in place of λ."""
@@ -145,7 +149,6 @@ class Solver:
                     space.model = space.new_model(0)
             elif status == CROWDED:
                 space.grow_trail()
-                self.trail = space.trail
             elif status == STUCK and on_trial:
                 self._storable = MAX_HELD
                 space.model = space.new_model(min(2 * int(space.model.tally[HELD]) + 8, MAX_HELD))
