@@ -80,7 +80,7 @@ class Compression:
         dense[pivots, : len(root)] = root.T * (sd[pivots, None] * rank**0.5)
         stand_in = family.with_outcome(dense[p, :rank].copy())
         dense[p] = 0.0
-        z = dense_matrix(dense).viewed(np.zeros(p + 1), scale)
+        z = dense_matrix(dense).viewed(np.zeros(p + 1), scale, (sd * scale).max())
         mean += origin
         offset, start = np.zeros(rank), np.zeros(p + 1)
         return Coordinates(z, stand_in, offset, penalty, start, sd[:p], mean[:p], mean[p], held_out)

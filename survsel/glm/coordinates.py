@@ -48,11 +48,14 @@ def standardised(problem: Problem, family: Family) -> Coordinates:
     offset = family.arrange(problem.offset) if problem.has_offset else problem.offset
     scale, penalty = scaled_penalty(problem, sd, family.ridge_divisor(offset, problem.intercept))
     center, start = np.empty(len(scale)), np.zeros(len(scale))
-    center[:-1] = mean if problem.intercept or not family.has_intercept else -origin
+    centred = problem.intercept or not family.has_intercept
+    center[:-1] = mean if centred else -origin
     center[-1] = -1.0
     if problem.intercept:
         start[-1] = family.null_intercept(offset)
-    return Coordinates(z.viewed(center, scale), family, offset, penalty, start, sd, origin + mean)
+    lengths = np.hypot(sd, mean - center[:-1]) * scale[:-1]
+    z = z.viewed(center, scale, max(lengths[lengths.argmax()], 1.0))
+    return Coordinates(z, family, offset, penalty, start, sd, origin + mean)
 
 
 def scaled_penalty(

@@ -100,17 +100,6 @@ def worst_violation(
 
 
 @routine
-def stay_out(penalty: Penalty, others: Ints, gradient: Floats, lam: float) -> bool:
-    """A quick test that is enough for all ungrouped columns but `others` to be optimal at 0."""
-    l1, pulled = penalty.l1, 0
-    for j in range(gradient.size):
-        pulled += not abs(gradient[j]) <= lam * l1[j]
-    for j in others:
-        pulled -= not abs(gradient[j]) <= lam * l1[j]
-    return pulled == 0
-
-
-@routine
 def _group_violation(
     penalty: Penalty, start: int, beta: Floats, gradient: Floats, lam: float
 ) -> float:

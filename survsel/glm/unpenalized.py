@@ -15,9 +15,9 @@ from survsel.glm._compiled.vectors import MOST, fill, padded
 from survsel.glm.families.base import Family
 from survsel.glm.families.loss import Loss, evaluate
 from survsel.glm.solver import cholesky
+from survsel.glm.solver.hessian import extend_hessian
 from survsel.glm.solver.matrix import aligned, dense_matrix, transpose
 from survsel.glm.solver.products import Matrix, combine, correlate
-from survsel.glm.solver.quadratic import extend_hessian
 
 # Rows of `_Work.table`, which are indexed by column.
 _BETA, _TRIAL, _GRADIENT, _STEP, _RIGHT = range(5)

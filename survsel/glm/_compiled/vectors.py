@@ -2,7 +2,8 @@
 
 `dot_rows` and `add_rows` take any `rows` of a table and up to eight of `vectors`, over a `span` of
 columns whose ends are multiples of 8. With one vector they are bound by the cache's bandwidth; with
-four or eight they do four times as much arithmetic a second.
+eight they do three times as much arithmetic a second. Given float32 vectors, over a span that is a
+multiple of 16, `dot_rows` multiplies in float32, which is twice as quick again.
 """
 
 from typing import Any
@@ -24,7 +25,8 @@ Span = tuple[int, int]
 #: The most vectors in one product.
 MOST = 8
 _CACHED = 2048
-_AHEAD = 8  # rows between fetching one from memory and using it
+#: Vectors that meet four rows at a time: half of the registers then hold sums or weights.
+_ABREAST = registers.COUNT // 8
 
 
 @expression
@@ -36,7 +38,7 @@ def padded(length: int) -> int:
 @formula
 def breadth(vectors: int) -> int:
     """How many vectors a product works on for this many: the last is repeated."""
-    return 1 if vectors == 1 else 4 if vectors <= 4 else MOST
+    return 1 if vectors == 1 else vectors + _ABREAST - 1 & -_ABREAST
 
 
 @formula
@@ -48,53 +50,49 @@ def room(rows: int, vectors: int) -> int:
 @formula
 def tile(length: int, vectors: int) -> int:
     """How much of their length keeps this many vectors in the nearest cache."""
-    return _CACHED // vectors if length * vectors > 2 * _CACHED else 2 * _CACHED
+    return _CACHED // vectors & -8 if length * vectors > 2 * _CACHED else 2 * _CACHED
 
 
-def _products(many: int, together: int) -> tuple[Any, Any]:
-    """Both products for `many` vectors, on `together` rows at a time."""
-    block, fetches = many * together, many == MOST
+def _products(many: int) -> tuple[Any, Any]:
+    """Both products, on `many` vectors at a time. Each turn fetches some of the next four rows."""
+    block, fetched = 4 * many, many // 2
 
     @routine
     def dot(sums: Floats, table: Any, rows: Ints, vectors: Any, which: Ints, span: Span) -> None:
-        v = row_starts(vectors, which, 0, many)
-        for q in range(0, rows.size, together):
-            x, found = row_starts(table, rows, q, together), registers.zeros(block)
-            later, shift = _ahead(rows.size, q, span[1] - span[0])
-            coming = row_starts(table, rows, later, together)
-            for i in range(span[0], span[1], WIDTH):
-                found = registers.add_outer(found, load(table, x, i), load(vectors, v, i))
-                if fetches:
+        stride = breadth(which.size)
+        for q in range(0, rows.size, 4):
+            x = row_starts(table, rows, q, 4)
+            later, shift = (q + 4, 0) if q + 4 < rows.size else (0, span[1] - span[0])
+            for k in range(0, which.size, many):
+                v, found = row_starts(vectors, which, k, many), registers.zeros(block, vectors)
+                coming = row_starts(table, rows, later + k // 2, fetched)
+                for i in range(span[0], span[1], registers.lanes(vectors)):
+                    pair = load(table, x, i, vectors), load(vectors, v, i, vectors)
+                    found = registers.add_outer(found, pair[0], pair[1])
                     registers.prefetch(table, coming, shift + i)
-            registers.add_totals(sums, q * many, found)
+                registers.add_totals(sums, q * stride + k, stride, found)
 
     @routine
     def add(weights: Floats, table: Any, rows: Ints, vectors: Any, which: Ints, span: Span) -> None:
-        v = row_starts(vectors, which, 0, many)
-        for q in range(0, rows.size, together):
-            x, w = row_starts(table, rows, q, together), registers.spread(weights, q * many, block)
-            later, shift = _ahead(rows.size, q, span[1] - span[0])
-            coming = row_starts(table, rows, later, together)
-            for i in range(span[0], span[1], WIDTH):
-                added = registers.add_inner(load(vectors, v, i), load(table, x, i), w)
-                registers.store(vectors, v, i, added)
-                if fetches:
+        stride = breadth(which.size)
+        for q in range(0, rows.size, 4):
+            x = row_starts(table, rows, q, 4)
+            later, shift = (q + 4, 0) if q + 4 < rows.size else (0, span[1] - span[0])
+            for k in range(0, which.size, many):
+                v = row_starts(vectors, which, k, many)
+                w = registers.spread(weights, q * stride + k, stride, many)
+                coming = row_starts(table, rows, later + k // 2, fetched)
+                for i in range(span[0], span[1], WIDTH):
+                    pair = load(vectors, v, i, vectors), load(table, x, i, vectors)
+                    added = registers.add_inner(pair[0], pair[1], w)
+                    registers.store(vectors, v, i, added)
                     registers.prefetch(table, coming, shift + i)
 
     return dot, add
 
 
-# Half of the registers hold sums or weights.
-_dot_one, _add_one = _products(1, 4)
-_dot_four, _add_four = _products(4, registers.COUNT // 8)
-_dot_eight, _add_eight = _products(MOST, registers.COUNT // 16)
-
-
-@formula
-def _ahead(rows: int, q: int, length: int) -> tuple[int, int]:
-    """The row to fetch, and how far along. After the last come the first, in the next tile."""
-    later = q + _AHEAD
-    return (later, 0) if later < rows else (max(later - max(rows, _AHEAD), 0), length)
+_dot_one, _add_one = _products(1)
+_dot_many, _add_many = _products(_ABREAST)
 
 
 def _plain_dot(sums: Any, table: Any, rows: Any, vectors: Any, which: Any, span: Any) -> None:
@@ -113,10 +111,8 @@ def dot_rows(sums: Floats, table: Any, rows: Ints, vectors: Any, which: Ints, sp
     """sums[q × breadth + k] += table[rows[q]] @ vectors[which[k]]"""
     if which.size == 1:
         _dot_one(sums, table, rows, vectors, which, span)
-    elif which.size <= 4:
-        _dot_four(sums, table, rows, vectors, which, span)
     else:
-        _dot_eight(sums, table, rows, vectors, which, span)
+        _dot_many(sums, table, rows, vectors, which, span)
 
 
 @in_python(_plain_add)
@@ -129,10 +125,8 @@ def add_rows(
         weights[place] = 0.0
     if which.size == 1:
         _add_one(weights, table, rows, vectors, which, span)
-    elif which.size <= 4:
-        _add_four(weights, table, rows, vectors, which, span)
     else:
-        _add_eight(weights, table, rows, vectors, which, span)
+        _add_many(weights, table, rows, vectors, which, span)
 
 
 @routine

@@ -11,10 +11,12 @@ from survsel.glm._compiled.kernel import Floats, formula, routine
 from survsel.glm._compiled.vectors import dot_rows, padded
 from survsel.glm.penalty import Penalty, is_free, violation
 from survsel.glm.solver import cholesky
-from survsel.glm.solver.quadratic import Quadratic
+from survsel.glm.solver.quadratic import Quadratic, make_exact
 from survsel.glm.solver.state import SolverState
 
 _MAX_ROUNDS = 50
+#: Columns that come nearer than this to being collinear need a Hessian in float64.
+_ROUGH_PIVOT = 1e-3
 
 
 @routine
@@ -46,7 +48,9 @@ def minimise_exactly(
         _admit(penalty, model, inactive, lam, bar, floor, max(rank, factored + 2))
         if attempt and status.n_active == factored:
             break
-        _update_factor(penalty, model, factored, lam)
+        if _update_factor(penalty, model, factored, lam) < _ROUGH_PIVOT and status.rough:
+            make_exact(solver.z, solver.loss, model)
+            _update_factor(penalty, model, factored, lam)
         while not _step(model):
             pass
         inactive = _list_inactive(model)
@@ -118,8 +122,8 @@ def _update_slopes(penalty: Penalty, model: Quadratic, inactive: int) -> None:
 
 
 @routine
-def _update_factor(penalty: Penalty, model: Quadratic, factored: int, lam: float) -> None:
-    """Bring the active slots from row `factored` onwards into the factor."""
+def _update_factor(penalty: Penalty, model: Quadratic, factored: int, lam: float) -> float:
+    """Bring the active slots from row `factored` onwards into the factor. Their least pivot."""
     if not model.status.factored:
         model.status.factored, model.status.ridge_lambda, factored = True, lam, 0
     active = model.active[: model.status.n_active]
@@ -129,6 +133,7 @@ def _update_factor(penalty: Penalty, model: Quadratic, factored: int, lam: float
             target[b] = row[np.uint64(active[b])]
         target[a] += model.status.ridge_lambda * penalty.l2[model.columns[active[a]]]
     cholesky.extend(model.factor, factored, active.size, model.arange, model.scratch)
+    return cholesky.least_pivot(model.factor, factored, active.size)
 
 
 @routine

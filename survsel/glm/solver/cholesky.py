@@ -68,6 +68,15 @@ def extend(s: FloatRows, done: int, k: int, arange: Ints, scratch: FloatRows) ->
 
 
 @routine
+def least_pivot(s: FloatRows, first: int, k: int) -> float:
+    """Of rows first..k - 1: the least share of a column that those before it leave unexplained."""
+    most = 1.0
+    for i in range(first, k):
+        most = max(most, s[i, i] ** 2 * s[i, -1])
+    return 1 / most
+
+
+@routine
 def solve(s: FloatRows, v: Floats, arange: Ints, scratch: FloatRows) -> None:
     """Put M⁻¹ v in row 0 of `scratch`."""
     k, right = v.size, scratch[1]

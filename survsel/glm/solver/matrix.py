@@ -58,16 +58,16 @@ def _with_rare_columns_compressed(dense: np.ndarray, n: int) -> Matrix:
     some = dense[:: max(len(dense) // 32, 1), : n : n // 64]
     if 2 * np.count_nonzero(some) > some.size:
         return dense_matrix(dense)
-    counts = np.array([np.count_nonzero(column) for column in dense])
-    counts[counts > _RARE * n] = 0
-    if 2 * np.count_nonzero(counts) < len(dense):
+    found = dense != 0
+    rare = found.view(np.uint8).sum(axis=1, dtype=np.uint32) <= _RARE * n
+    if 2 * np.count_nonzero(rare[:-1]) < len(dense):
         return dense_matrix(dense)
-    starts = np.append(0, counts.cumsum())
-    values, rows = np.empty(starts[-1]), np.empty(starts[-1], np.uint32)
-    for j in np.flatnonzero(counts):
-        rows[starts[j] : starts[j + 1]] = found = (dense[j] != 0).nonzero()[0]
-        values[starts[j] : starts[j + 1]] = dense[j, found]
-    return Matrix(False, dense, values, rows, starts)
+    found[~rare] = False
+    places, width = np.flatnonzero(found), dense.shape[1]
+    starts = places.searchsorted(width * np.arange(len(dense) + 1))
+    values = dense.ravel()[places].astype(np.float64, copy=False)
+    places -= np.repeat(width * np.arange(len(dense)), np.diff(starts))
+    return Matrix(False, dense, values, places.astype(np.uint32), starts)
 
 
 def transpose(

@@ -15,7 +15,13 @@ from survsel.glm.solver.active_set import minimise_exactly
 from survsel.glm.solver.descent import minimise_by_descent
 from survsel.glm.solver.path_state import BLOCK, RING, PathState, extrapolate, keep_signs
 from survsel.glm.solver.products import combine, correlate
-from survsel.glm.solver.quadratic import Quadratic, add_columns, crowding, forget_hessian
+from survsel.glm.solver.quadratic import (
+    Quadratic,
+    add_columns,
+    crowding,
+    forget_hessian,
+    make_exact,
+)
 from survsel.glm.solver.state import SolverState
 
 SOLVED, FULL, STUCK = range(3)
@@ -24,7 +30,7 @@ _OPTIMAL, _EVALUATE, _STEP, _REFRESH = range(4)
 #: After this many steps, what is left of a violation may be rounding error.
 _PATIENCE = 10
 #: A column joins the model once its gradient reaches this share of what it needs to enter.
-_NEAR = 0.96
+_NEAR = 0.98
 _MAX_REWEIGHTINGS = 50
 
 
@@ -134,6 +140,8 @@ def _step(
     near = _NEAR - 0.25 * crowding(model) if alone else 0.0
     if not add_columns(solver.z, solver.loss, penalty, model, working, beta, gradient, near * lam):
         return False
+    if iteration > _PATIENCE:
+        make_exact(solver.z, solver.loss, model)
     _minimise(solver, beta, gradient, lam, floor, iteration)
     if penalty.concave and not best.failed:
         _settle_weights(solver, beta, gradient, lam, floor, iteration)

@@ -7,7 +7,8 @@ import numpy as np
 from survsel.glm._compiled.kernel import Floats, Ints, kernel, routine
 from survsel.glm._compiled.references import refer
 from survsel.glm._compiled.vectors import fill
-from survsel.glm.penalty import Penalty, norm, reweight, stay_out, worst_violation
+from survsel.glm.penalty import Penalty, norm, reweight, worst_violation
+from survsel.glm.solver.bounds import fill_in, in_doubt, set_anchor
 from survsel.glm.solver.newton import SOLVED, converge
 from survsel.glm.solver.path_state import BLOCK, RING, PathState, record, screen
 from survsel.glm.solver.products import correlate
@@ -16,9 +17,12 @@ from survsel.glm.solver.state import SolverState
 
 #: A path has met its stopping rule, or needs to be `widened`. `newton.py` has other statuses.
 ENDED, CROWDED = 3, 4
-# Points that advance in step share each product, but take more steps. That pays once the working
-# columns, times their bytes, pass this.
+#: Passes are bound by the memory's speed once the working columns, times their bytes, pass this.
 _BANDWIDTH = 2e8
+#: Under a smaller tolerance, a Hessian in float32 would cost further steps.
+_ROUGH_TOL = 1e-6
+#: Fewer columns than this are quicker to work out than to bound.
+_WORTH_BOUNDING = 24
 
 
 class Stop(NamedTuple):
@@ -41,6 +45,9 @@ def solve_path(state: SolverState, stop: Stop, first: int, end: int) -> tuple[in
     if first == 0:
         forget_hessian(model)
         model.status.descent_is_slow, model.status.ridge_lambda = False, 0.0
+        model.status.may_round = solver.rules.tol >= _ROUGH_TOL and not (
+            z.is_sparse or solver.rules.grouped
+        )
     while first < end and status == SOLVED:
         last = min(first + BLOCK, end)
         # Screening cannot see far ahead.
@@ -50,7 +57,6 @@ def solve_path(state: SolverState, stop: Stop, first: int, end: int) -> tuple[in
         working, rest = path.working[:count], path.screened_out[: path.working.size - count]
         last, status = _solve_block(solver, stop, working, first, last)
         if status == SOLVED:
-            correlate(z, rest, path.residual, model.arange[first:last], path.gradient, rest)
             first, status = _certify(solver, stop, working, rest, first, last)
     return first, status
 
@@ -60,10 +66,10 @@ def _solve_block(
     solver: SolverState, stop: Stop, working: Ints, first: int, last: int
 ) -> tuple[int, int]:
     """On the working set. Returns where the block ends, which is sooner if the path does."""
-    z, path, patients = solver.z, solver.path, solver.path.residual.shape[1]
-    tall = working.size**2 * patients * z.dense.itemsize > _BANDWIDTH
-    tall &= patients > 20 * working.size and not z.starts.size
-    stride = path.best.size if tall and solver.model.stored and not solver.penalty.concave else 1
+    path, stride = solver.path, 1
+    if first > 2 and path.anchor[0] == first - 1 and _pays_in_step(solver, working.size):
+        _sharpen(solver, working, first)
+        stride = BLOCK
     for k in range(max(first, 1), last):
         fill(path.beta[k % RING], 0.0)
     for k in range(first, last, stride):
@@ -75,18 +81,57 @@ def _solve_block(
 
 
 @routine
+def _pays_in_step(solver: SolverState, working: int) -> bool:
+    """Points that advance in step share each product, but every working column joins the model."""
+    z, path, rules, patients = solver.z, solver.path, solver.rules, solver.loss.offset.size
+    if path.best.size < BLOCK or z.starts.size or solver.penalty.concave or not solver.model.stored:
+        return False
+    if rules.constant_hessian and not (rules.grouped or rules.ridged):
+        return True  # Its first step is exact. Other losses take more steps this way.
+    return patients > 20 * working and working**2 * patients * z.dense.itemsize > _BANDWIDTH
+
+
+@routine
+def _sharpen(solver: SolverState, working: Ints, first: int) -> None:
+    """Replace what `fill_in` gave newly working columns: a far guess would magnify its error."""
+    path, count = solver.path, 0
+    for j in working:
+        path.doubtful[count] = j
+        count += solver.model.slot[j] < 0
+    new, points = path.doubtful[:count], solver.model.arange[first - 3 : first - 1]
+    correlate(solver.z, new, path.residual, points, path.gradient, new)
+
+
+@routine
 def _certify(
     solver: SolverState, stop: Stop, working: Ints, rest: Ints, first: int, last: int
 ) -> tuple[int, int]:
-    """Record the points up to the first that the screened-out columns show not to be optimal."""
+    """Check the screened-out columns. Returns the first point not recorded, and a status."""
+    z, penalty, path, points = solver.z, solver.penalty, solver.path, solver.model.arange
+    reweight(penalty, rest, path.beta[first % RING], path.lambdas[first])
+    doubtful, cleared = rest, rest[:0]
+    if first < last - 1 and rest.size >= _WORTH_BOUNDING:
+        correlate(z, rest, path.residual, points[last - 1 : last], path.gradient, rest)
+        doubtful = path.doubtful[: in_doubt(solver, rest, first, last - 1)]
+        cleared = rest[: rest.size - doubtful.size]
+    correlate(z, doubtful, path.residual, points[first:last], path.gradient, doubtful)
+    end, status = _record_block(solver, stop, working, doubtful, first, last)
+    for k in range(max(first, end - 3), min(end, last - 1)):  # The next guesses start from these.
+        fill_in(path, cleared, k, last - 1)
+    if end == last:
+        set_anchor(path, last - 1)
+    return end, status
+
+
+@routine
+def _record_block(
+    solver: SolverState, stop: Stop, working: Ints, rest: Ints, first: int, last: int
+) -> tuple[int, int]:
+    """Record the points up to the first that the columns `rest` show not to be optimal."""
     penalty, path, rules = solver.penalty, solver.path, solver.rules
     for k in range(first, last):
         beta, gradient, lam = path.beta[k % RING], path.gradient[k % RING], path.lambdas[k]
-        gap = certified = 0.0
-        if k == first:
-            reweight(penalty, rest, beta, lam)
-        if rules.grouped or not stay_out(penalty, working, gradient, lam):
-            gap, certified = worst_violation(penalty, rest, beta, gradient, lam, rules.floor)
+        gap, certified = worst_violation(penalty, rest, beta, gradient, lam, rules.floor)
         if not gap <= rules.tol:
             _force(penalty, path, rest, k, last)
             return k, SOLVED

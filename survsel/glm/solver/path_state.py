@@ -15,7 +15,7 @@ BLOCK = 8
 RING = BLOCK + 3
 
 #: A column is worked on if its gradient is heading for this share of what it needs to enter.
-_SCREEN = 0.85
+_SCREEN = 0.88
 
 # Of a point's best iterate so far: also how often the step from it may yet be shortened, and
 # whether one has had to be undone.
@@ -33,6 +33,9 @@ class PathState(NamedTuple):
     residual: FloatRows  # the loss's gradient in eta, for the last BLOCK points
     beta: FloatRows  # standardised, for the last RING points; the intercept is the last column
     gradient: FloatRows  # of the loss in beta
+    anchor: Ints  # one value: the latest point whose gradient was worked out on every column
+    anchor_residual: Floats
+    anchor_gradient: Floats
     ahead: Floats  # a beta at which to take a concave penalty's weights
     pending: Ints  # the points that are still being solved
     best: Annotated[np.ndarray, _BEST, 1]  # for each of those
@@ -42,16 +45,18 @@ class PathState(NamedTuple):
     ever_in_at: Ints  # column -> its place there plus 1, or 0
     working: Ints  # the working set
     screened_out: Ints
+    doubtful: Ints  # those of them that may have to enter
     forced: Ints  # column -> whether screening has wrongly left it out
     nonzero: Ints  # room for a list of columns
 
 
-def new_path(n: int, p: int, points: int, residual: np.ndarray) -> PathState:
-    in_step = BLOCK if n > 1000 else 1
+def new_path(n: int, p: int, points: int, residuals: np.ndarray) -> PathState:
+    in_step = BLOCK if n > 1.5 * p else 1
     return PathState._make([
         *np.empty((3, points)), np.empty((points, min(p, 2 * n + 64))), np.empty(1, np.int64),
-        residual, *np.empty((2, RING, p)), np.empty(p), np.empty(BLOCK, np.int64),
-        np.empty(in_step, _BEST), *np.empty((2, in_step, p)), *np.empty((6, p), np.int64),
+        residuals[1:], *np.empty((2, RING, p)), np.empty(1, np.int64), residuals[0],
+        *np.empty((2, p)), np.empty(BLOCK, np.int64),
+        np.empty(in_step, _BEST), *np.empty((2, in_step, p)), *np.empty((7, p), np.int64),
     ])  # fmt: skip
 
 

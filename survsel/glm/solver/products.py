@@ -45,14 +45,15 @@ class Matrix(NamedTuple):
     starts: Ints
     center: Floats = np.empty(0)
     scale: Floats = np.empty(0)  # 1 / SD, or 0 for a column that is left out
+    longest: float = np.inf  # a bound on the weighted root mean square of each column of Z
     sums: Floats = np.empty(0)  # workspace
     which: Ints = np.empty(0, np.int64)  # workspace
     listed: Ints = np.empty(0, np.int64)  # workspace
 
-    def viewed(self, center: np.ndarray, scale: np.ndarray) -> "Matrix":
+    def viewed(self, center: np.ndarray, scale: np.ndarray, longest: float = np.inf) -> "Matrix":
         """The same values under one fit's centres and scales, for one thread."""
-        sums, lists = np.zeros((_CHUNK + 1) * MOST), np.empty(MOST + _CHUNK, np.int64)
-        return Matrix(*self[:5], center, scale, sums, lists[:MOST], lists[MOST:])
+        sums, lists = np.empty((_CHUNK + 1) * MOST), np.empty(MOST + _CHUNK, np.int64)
+        return Matrix(*self[:5], center, scale, longest, sums, lists[:MOST], lists[MOST:])
 
 
 @routine

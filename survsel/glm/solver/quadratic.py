@@ -1,6 +1,6 @@
 """The quadratic model of the loss, on the columns that are in or nearly in.
 
-Its Hessian is exact at the point where it was last refreshed, and lags behind after that. When too
+Its Hessian is that of the point where it was last refreshed, and lags behind after that. When too
 many columns are in to store it, the model is matrix-free, on the family's diagonal curvature.
 """
 
@@ -10,17 +10,26 @@ import numpy as np
 
 from survsel.glm._compiled.kernel import FloatRows, Floats, Ints, routine, scalars
 from survsel.glm._compiled.vectors import MOST, padded, total
-from survsel.glm.families.loss import Loss, curve
+from survsel.glm.families.loss import Loss
 from survsel.glm.penalty import Penalty, is_open, norm
 from survsel.glm.solver import anderson, cholesky
+from survsel.glm.solver.hessian import (
+    WORTH_ROUNDING,
+    Singles,
+    extend_hessian,
+    extend_roughly,
+    new_singles,
+)
 from survsel.glm.solver.matrix import aligned
-from survsel.glm.solver.products import Matrix, correlate, load_column, raw_dot, raw_moments
+from survsel.glm.solver.products import Matrix, load_column, raw_dot, raw_moments
 
 _STATUS = scalars(
     n_slots=int,  # in use
     n_active=int,
     factored=bool,  # whether `factor` is current
     ridge_lambda=float,  # at which the factor's ridge term was taken
+    may_round=bool,  # the Hessian's products to float32
+    rough=bool,  # whether any have been
     descent_is_slow=bool,
     passes_lost=float,  # over the data, to a lagging Hessian since its refresh
     steps_remembered=int,  # in `newton_history`
@@ -38,6 +47,7 @@ class Quadratic(NamedTuple):
     status: Annotated[Any, _STATUS, 0]
     slot: Ints  # column -> slot, or -1
     spare: FloatRows  # scratch with a value per patient
+    singles: Singles
     residual: Floats  # when matrix-free, the change in the loss's gradient in eta
     arange: Ints  # 0, 1, 2, …, since kernels cannot make it
     blocks: FloatRows  # each slot's row of the Hessian within its own group
@@ -80,7 +90,8 @@ def new_quadratic(
     square = aligned(2 * side + cholesky.SCRATCH_ROWS, cholesky.width(side))
     vectors = np.empty((16, padded(slots)))
     return Quadratic._make([
-        capacity is not None, np.zeros(1, _STATUS)[0], np.full(columns, -1), spare, spare[0],
+        capacity is not None, np.zeros(1, _STATUS)[0], np.full(columns, -1), spare,
+        new_singles(spare.shape[1], side), spare[0],
         np.arange(max(slots, points, MOST)), np.empty((slots, widest)),
         square[:side], square[side : 2 * side], square[2 * side :],
         *np.empty((2, anderson.ROWS, max(slots, cholesky.width(anderson.DEPTH)))),
@@ -111,7 +122,7 @@ def forget_hessian(model: Quadratic) -> None:
     status = model.status
     for s in range(status.n_slots):
         model.slot[model.columns[s]] = -1
-    status.n_slots = status.n_active = 0
+    status.n_slots, status.n_active, status.rough = 0, 0, False
     status.factored, status.passes_lost, status.steps_remembered = False, 0.0, 0
 
 
@@ -146,34 +157,25 @@ def add_columns(
                 used += 1
     model.status.n_slots = used
     if used > old:
-        if model.stored:
-            columns = model.columns[:used]
-            extend_hessian(z, loss, columns, old, model.spare, model.arange, model.hessian)
+        columns, arange, spare = model.columns[:used], model.arange, model.spare
+        if model.stored and model.status.may_round and used - old >= WORTH_ROUNDING:
+            extend_roughly(z, loss, columns, old, spare[0], model.singles, arange, model.hessian)
+            model.status.rough = True
+        elif model.stored:
+            extend_hessian(z, loss, columns, old, spare, arange, model.hessian)
         _extend_blocks(z, loss.lagged[0][: loss.offset.size], penalty, model, old)
     return fits
 
 
 @routine
-def extend_hessian(
-    z: Matrix, loss: Loss, columns: Ints, old: int, spare: FloatRows, arange: Ints, out: FloatRows
-) -> None:
-    """From the Hessian of the first `old` columns at `loss.lagged`, to that of them all."""
-    # Rounding must not leave a column with no curvature, or a negative one.
-    least = 1e-14 * total(loss.lagged[0][: loss.offset.size]) + 1e-30
-    for top in range(old, columns.size, len(spare)):
-        end = min(top + len(spare), columns.size)
-        for s in range(top, end):
-            v = spare[s % len(spare)]
-            load_column(z, columns[s], v)
-            curve(loss, loss.lagged, v)
-        correlate(z, columns[:end], spare, arange[top:end], out, arange)
-        for t in range(end):
-            for s in range(end, padded(end)):
-                out[np.uint64(t), np.uint64(s)] = 0.0
-            for s in range(max(top, t), end):
-                out[np.uint64(t), np.uint64(s)] = out[np.uint64(s), np.uint64(t)]
-        for s in range(top, end):
-            out[s, s] = max(out[s, s], 0.0) + least
+def make_exact(z: Matrix, loss: Loss, model: Quadratic) -> None:
+    """Work out again what was rough in the Hessian, and keep to float64 from now on."""
+    status = model.status
+    if status.rough:
+        columns = model.columns[: status.n_slots]
+        extend_hessian(z, loss, columns, 0, model.spare, model.arange, model.hessian)
+        status.rough = status.factored = False
+    status.may_round = False
 
 
 @routine

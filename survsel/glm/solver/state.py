@@ -41,13 +41,9 @@ def allocate(
     state, which nothing reads after an evaluation, shares that of the spare vectors from the third
     on. They are allocated in one piece, which the allocator then keeps for the next fit.
     """
-    spare = MOST if p > 200 or state_rows > 4 else 4
-    rows = aligned(BLOCK + max(spare, 2 + state_rows) + state_rows, padded(n + 1))
-    vectors = rows.ravel()[: (BLOCK + spare) * padded(n)].reshape(BLOCK + spare, -1)
-    model = new_quadratic(p, widest, points, vectors[BLOCK:], capacity)
-    return (
-        model,
-        new_path(n, p, points, vectors[:BLOCK]),
-        rows[BLOCK + 2 :][:state_rows],
-        rows[-state_rows:],
-    )
+    kept, spare = BLOCK + 1, MOST if p > 200 or state_rows > 4 else 4
+    rows = aligned(kept + max(spare, 2 + state_rows) + state_rows, padded(n + 1))
+    vectors = rows.ravel()[: (kept + spare) * padded(n)].reshape(kept + spare, -1)
+    model = new_quadratic(p, widest, points, vectors[kept:], capacity)
+    path = new_path(n, p, points, vectors[:kept])
+    return model, path, rows[kept + 2 :][:state_rows], rows[-state_rows:]
