@@ -1,11 +1,11 @@
 """Rank measures in O(n log n)."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from survsel.errors import InputError
-from survsel.glm._compiled.kernel import kernel, routine
+from survsel.glm._compiled.kernel import FloatRows, Floats, IntRows, Ints, kernel, routine
 from survsel.glm.checks import case_weights, codes, finite, indicator
 from survsel.glm.surv import Surv, as_surv
 
@@ -53,19 +53,19 @@ def auc(y: Any, score: Any, weights: Any = None) -> Any:
 
 @kernel
 def _concordance(
-    risks: np.ndarray,
-    orders: np.ndarray,
-    time: np.ndarray,
-    start: np.ndarray,
-    event: np.ndarray,
-    stratum: np.ndarray,
-    weights: np.ndarray,
-    leading: np.ndarray,
-    joining: np.ndarray,
-    leaving: np.ndarray,
-    rank: np.ndarray,
-    tree: np.ndarray,
-    out: np.ndarray,
+    risks: FloatRows,
+    orders: IntRows,
+    time: Floats,
+    start: Floats,
+    event: Annotated[np.ndarray, bool, 1],
+    stratum: Ints,
+    weights: Floats,
+    leading: Floats,
+    joining: Ints,
+    leaving: Ints,
+    rank: Ints,
+    tree: Floats,
+    out: Floats,
 ) -> None:
     # Go back in time, with the weight of those at risk in a Fenwick tree over the ranks of risk.
     n = time.size

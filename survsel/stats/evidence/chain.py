@@ -7,11 +7,11 @@ A block's state is 0 if it is out, and otherwise 1 + 2 × (the position of its S
 """
 
 from math import exp, hypot, log, sqrt
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from survsel.glm._compiled.kernel import kernel, routine
+from survsel.glm._compiled.kernel import FloatRows, Floats, IntRows, Ints, kernel, routine
 from survsel.stats.evidence.prior import EffectPrior
 
 
@@ -56,30 +56,30 @@ def run_chain(
 
 @kernel
 def _sweep(
-    information: np.ndarray,
-    linear: np.ndarray,
-    starts: np.ndarray,
-    lines: np.ndarray,
-    forced: np.ndarray,
+    information: FloatRows,
+    linear: Floats,
+    starts: Ints,
+    lines: Ints,
+    forced: Annotated[np.ndarray, bool, 1],
     candidates: int,
-    visits: np.ndarray,
-    pairs: np.ndarray,
-    doubts: np.ndarray,
-    sds: np.ndarray,
-    sizes: np.ndarray,
+    visits: Floats,
+    pairs: IntRows,
+    doubts: Floats,
+    sds: Floats,
+    sizes: Floats,
     real: float,
     inert: float,
     none: float,
     curved: float,
-    start: np.ndarray,
-    uniform: np.ndarray,
-    normal: np.ndarray,
-    factor: np.ndarray,  # L, and in its last row L⁻¹b
-    order: np.ndarray,  # the column in each row of L
-    spare: np.ndarray,
-    table: np.ndarray,  # each state's log weight; how many candidates have each SD
-    states: np.ndarray,
-    beta: np.ndarray,
+    start: Annotated[np.ndarray, bool, 1],
+    uniform: FloatRows,
+    normal: FloatRows,
+    factor: FloatRows,  # L, and in its last row L⁻¹b
+    order: Ints,  # the column in each row of L
+    spare: FloatRows,
+    table: FloatRows,  # each state's log weight; how many candidates have each SD
+    states: Annotated[np.ndarray, np.int8, 2],
+    beta: FloatRows,
 ) -> None:
     blocks, solved, k, inside = lines.size, factor.shape[0] - 1, 0, 0
     all_sizes = 0.0
