@@ -132,8 +132,10 @@ def run(
 
 def conduct(study: Study, progress: Progress | None = None) -> Result:
     from survsel.analysis.run import analyse
+    from survsel.precompile import sharing_compilation
 
-    analysis = analyse(study.data, study.settings, progress)
+    with sharing_compilation(study.settings.jobs):
+        analysis = analyse(study.data, study.settings, progress)
     record = study.record()
     parts = {part.name: getattr(analysis, part.name) for part in fields(Analysis)}
     parts["settings"] = record.settings

@@ -7,9 +7,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 TOP_DOWN = [
-    *("__main__", "cli", "demo", "study", "overview", "compare", "figures", "report", "analysis"),
-    *("estimators", "stats", "model", "bayes", "studyfile", "simulate", "data", "outcomes", "glm"),
-    *("parallel", "settings", "files", "errors"),
+    *("__main__", "cli", "demo", "study", "precompile", "overview", "compare", "figures", "report"),
+    *("analysis", "estimators", "stats", "model", "bayes", "studyfile", "simulate", "data"),
+    *("outcomes", "glm", "parallel", "settings", "files", "errors"),
 ]
 TREES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(

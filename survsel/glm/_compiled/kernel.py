@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from inspect import get_annotations
+from types import ModuleType
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from numba import config, from_dtype, njit, types
 from numba.core import cgutils, event
 from numba.extending import intrinsic, register_jitable
 
-from survsel.glm._compiled.cache import KernelCache, KernelCompiler, RoutineCompiler
+from survsel.glm._compiled.cache import KernelCache
+from survsel.glm._compiled.compiler import KernelCompiler, RoutineCompiler
 
 INTERPRETED = bool(config.DISABLE_JIT)  # type: ignore[attr-defined]
 
@@ -100,6 +102,15 @@ def entry_point(function: Any, precision: Any = np.float64) -> Callable[..., Any
     return function.compile(tuple(_numba_type(hint, precision) for hint in hints))
 
 
+def compile_annotated(module: ModuleType) -> None:
+    """Compile those of a module's own kernels whose annotations give every type."""
+    for each in vars(module).values():
+        if isinstance(getattr(each, "_cache", None), KernelCache):
+            own, hints = each.__module__ == module.__name__, get_annotations(each.py_func).values()
+            if own and np.ndarray not in hints and Any not in hints:
+                entry_point(each)
+
+
 def interface(result: Any, *parameters: Any) -> tuple[Callable[[Any], int], Any]:
     """For kernels of one signature: `address(kernel)`, and a compiled `call(address, arguments)`.
 
@@ -138,13 +149,14 @@ def interface(result: Any, *parameters: Any) -> tuple[Callable[[Any], int], Any]
 
 
 @contextmanager
-def on_compile(callback: Callable[[], object]) -> Iterator[None]:
-    """Call `callback` once if, inside the block, a kernel is compiled rather than loaded."""
+def on_compile(callback: Callable[[], object], only: Any = None) -> Iterator[None]:
+    """Call `callback` once if, in the block, any kernel or `only` is compiled and not loaded."""
     once = cache(callback)
 
     class Listener(event.Listener):
-        def on_start(self, _: event.Event) -> None:
-            once()
+        def on_start(self, started: Any) -> None:
+            if only in (None, started.data["dispatcher"]):
+                once()
 
         def on_end(self, _: event.Event) -> None:
             pass

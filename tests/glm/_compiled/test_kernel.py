@@ -5,8 +5,8 @@ import sys
 import numba
 import pytest
 
-from survsel.glm._compiled import cache
-from survsel.glm._compiled.kernel import kernel
+from survsel.glm._compiled import cache, compiler
+from survsel.glm._compiled.kernel import interface, kernel
 
 SCRIPT = """
 import numpy as np, survsel
@@ -66,3 +66,12 @@ def test_small_fits_run_as_plain_python_and_give_the_compiled_answers(capsys):
 
 def half(x):
     return x / 2
+
+
+def test_a_kernel_keeps_its_address_when_another_copies_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(compiler, "_LARGE", 0)
+    inner = kernel(half)
+    before = interface(float, float)[0](inner)
+    assert kernel(lambda x: inner(x) + 1)(1.0) == 1.5
+    assert interface(float, float)[0](inner) == before

@@ -9,7 +9,7 @@ import pytest
 from numba import njit
 
 from survsel.glm._compiled import vectors
-from survsel.glm._compiled.cache import KernelCompiler
+from survsel.glm._compiled.compiler import KernelCompiler
 from survsel.glm.solver import cholesky
 
 compiled = njit(pipeline_class=KernelCompiler, _nrt=False)
