@@ -30,16 +30,9 @@ class _Library(codegen.JITCodeLibrary):
         """LLVM inlines any function with one caller, and optimises it again at every level."""
         for function in module.functions:
             size = sum(len(block.instructions) for block in function.blocks)
-            if function.name.startswith("_ZN7cpython"):  # It only unpacks Python's arguments.
-                function.attributes.add("noinline")
-                function.attributes.add("optnone")
-            elif size > _LARGE and "alwaysinline" not in function.attributes:
+            if size > _LARGE and "alwaysinline" not in function.attributes:
                 function.attributes.add("noinline")
         super().add_ir_module(module)
-
-    def _optimize_functions(self, module: Any) -> None:
-        """Numba would optimise each function here, and then twice more with its module."""
-        module.data_layout = self._codegen._data_layout
 
 
 class _Kernel(_Library):
@@ -60,6 +53,7 @@ class _Kernel(_Library):
             if function.linkage.name == "linkonce_odr" and not function.is_declaration:
                 # An "internal" copy of another kernel would take over that name, and its address.
                 function.linkage = "private"
+        # Numba's own runs a first round for reference counts, which kernels do not keep.
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
 
