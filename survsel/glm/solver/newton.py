@@ -52,7 +52,6 @@ def converge(solver: SolverState, working: Ints, first: int, stop: int) -> int:
                 need = _judge(solver, working, k, floor, may_refresh)
             elif k:
                 extrapolate(path, working, k, rules.ridged, not solver.penalty.concave)
-                keep_signs(solver.penalty, solver.model, path, working, k)
             else:
                 need = _EVALUATE
             pending[left] = k
@@ -140,6 +139,8 @@ def _step(
     near = _NEAR - 0.25 * crowding(model) if alone else 0.0
     if not add_columns(solver.z, solver.loss, penalty, model, working, beta, gradient, near * lam):
         return False
+    if not iteration:  # Only now does the model hold every column that the guess has moved.
+        keep_signs(penalty, model, path, working, k)
     if iteration > _PATIENCE:
         make_exact(solver.z, solver.loss, model)
     _minimise(solver, beta, gradient, lam, floor, iteration)
