@@ -105,8 +105,11 @@ def _transpose(
     X: np.ndarray, rows: np.ndarray, columns: np.ndarray, origin: np.ndarray, out: np.ndarray
 ) -> None:
     n, p = rows.size, columns.size
-    # Tiles that use the whole of each cache line that they read, and of each that they write.
-    down, across = (32, 128) if abs(X.strides[0]) > abs(X.strides[1]) else (n + 1, p + 1)
+    # Tiles that use the whole of each cache line that they read. Long runs are written fastest,
+    # but rows that lie a power of two apart crowd each other out of the cache.
+    down, across = (512, 32) if X.strides[0] % 1024 else (32, 128)
+    if abs(X.strides[0]) <= abs(X.strides[1]):
+        down, across = n + 1, p + 1
     for first in range(0, p, across):
         for start in range(0, n, down):
             some = rows[start : start + down]

@@ -39,7 +39,7 @@ def converge(solver: SolverState, working: Ints, first: int, stop: int) -> int:
     """Solve points first..stop - 1 in step, from the point before them (or point 0's start)."""
     path, rules = solver.path, solver.rules
     _begin(solver, working, first, stop)
-    pending = path.pending[: stop - first]
+    pending, alone = path.pending[: stop - first], stop - first == 1
     for iteration in range(rules.max_iterations):
         # Round 0 corrects the guesses by the model alone.
         if iteration:
@@ -49,7 +49,7 @@ def converge(solver: SolverState, working: Ints, first: int, stop: int) -> int:
         for k in pending:
             need = _REFRESH if solver.model.status.n_slots == 0 else _STEP
             if iteration:
-                need = _judge(solver, working, k, floor, may_refresh)
+                need = _judge(solver, working, k, floor, may_refresh, alone)
             elif k:
                 extrapolate(path, working, k, rules.ridged, not solver.penalty.concave)
             else:
@@ -60,7 +60,7 @@ def converge(solver: SolverState, working: Ints, first: int, stop: int) -> int:
                 # A guess may be wild, and the curvature there with it.
                 _refresh(solver, working, k if iteration else first - 1)
                 may_refresh = False
-            if need >= _STEP and not _step(solver, working, k, floor, iteration, stop - first == 1):
+            if need >= _STEP and not _step(solver, working, k, floor, iteration, alone):
                 return FULL
         if left == 0:
             return SOLVED
@@ -87,7 +87,9 @@ def _begin(solver: SolverState, working: Ints, first: int, stop: int) -> None:
 
 
 @routine
-def _judge(solver: SolverState, working: Ints, k: int, floor: float, may_refresh: bool) -> int:
+def _judge(
+    solver: SolverState, working: Ints, k: int, floor: float, may_refresh: bool, alone: bool
+) -> int:
     """What point k needs, now that it has been evaluated.
 
     If the objective has not fallen, a plain Newton step is shortened, since it points downhill. A
@@ -104,7 +106,9 @@ def _judge(solver: SolverState, working: Ints, k: int, floor: float, may_refresh
     objective = path.loss[k] + lam * penalty_value(penalty, working, beta, lam)
     if objective <= best.objective * (1 + 1e-10) + rules.slack and gap < np.inf:
         stale = (
-            may_refresh and not rules.constant_hessian and _is_stale(solver.model, gap, best.gap)
+            may_refresh
+            and not rules.constant_hessian
+            and _is_stale(solver.model, gap, best.gap, alone)
         )
         _set_best(path, working, k, k, objective, gap)
         return _REFRESH if stale or status.n_slots == 0 else _STEP
@@ -118,11 +122,12 @@ def _judge(solver: SolverState, working: Ints, k: int, floor: float, may_refresh
 
 
 @routine
-def _is_stale(model: Quadratic, gap: float, previous: float) -> bool:
+def _is_stale(model: Quadratic, gap: float, previous: float, alone: bool) -> bool:
     """Refresh once the passes lost to an old Hessian would have paid for a new one."""
     if previous == np.inf:
         return False
-    model.status.passes_lost += 1.0 if gap < 0.7 * previous else 3.0
+    share = 1.0 if alone else 0.4  # of a pass that one point in step costs
+    model.status.passes_lost += share * (1.0 if gap < 0.7 * previous else 3.0)
     return model.status.passes_lost > (2.5 + model.status.n_slots / 20 if model.stored else 0.0)
 
 

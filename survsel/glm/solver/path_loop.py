@@ -88,7 +88,7 @@ def _pays_in_step(solver: SolverState, working: int) -> bool:
         return False
     if rules.constant_hessian and not (rules.grouped or rules.ridged):
         return True  # Its first step is exact. Other losses take more steps this way.
-    return patients > 20 * working and working**2 * patients * z.dense.itemsize > _BANDWIDTH
+    return patients > 5 * working and working**2 * patients * z.dense.itemsize > _BANDWIDTH
 
 
 @routine
