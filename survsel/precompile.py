@@ -3,6 +3,7 @@
 Only the disk cache joins the two. Whatever has not reached it when it is needed is compiled here.
 """
 
+import gc
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -33,6 +34,7 @@ _SCRIPT = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.co
 
 
 def compile_the_rest() -> None:
+    gc.set_threshold(30_000)  # as the command does: most of what Numba makes is kept
     for name in MODULES:
         compile_annotated(import_module(f"survsel.{name}"))
 
