@@ -1,5 +1,7 @@
 """The procedure again with curves, which shows what straight lines cost."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -21,7 +23,7 @@ def with_curves(fitted: Fitted) -> Fitted:
     if not names:
         return fitted
     expanded = training.expanded(with_terms(training.cohort, set(names)))
-    return fitted.procedure.select(expanded, fitted.seed)
+    return replace(fitted.procedure, start_late=True).select(expanded, fitted.seed)
 
 
 def _residuals(fitted: Fitted) -> np.ndarray:

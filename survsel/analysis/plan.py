@@ -98,6 +98,7 @@ class Plan:
             lambda_=settings.lambda_,
             max_features=None if settings.keeps_all else settings.max_features,
             stop_early=True,
+            start_late=True,
             folds=settings.folds,
             horizons=times,
             screen=Screen(*screen) if any(screen) else None,
@@ -132,5 +133,6 @@ class Plan:
             self.procedure,
             repeats=self.effort.repeats,
             stop_early=self.cells > 100_000,
+            start_late=False,
             jobs=jobs,
         )

@@ -55,7 +55,8 @@ def fit_and_predict(
 ) -> Tested:
     """The whole procedure, each other method and any score, on a split's training rows."""
     cohort = plan.cohort
-    fitted = plan.procedure.fit(split.training(cohort), split.seed)
+    procedure = replace(plan.procedure, start_late="lasso_1se" not in methods)
+    fitted = procedure.fit(split.training(cohort), split.seed)
     own = fitted.model.predictions(cohort)
     if split.resampled:
         sample = Scorer(fitted.training.cohort.outcome, plan.horizons)

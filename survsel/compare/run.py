@@ -115,7 +115,7 @@ def _set_up(source: Any, settings: Settings) -> tuple[Cohort, SharedProblem, Fit
     training, plan = Training.of(cohort), Plan.of(cohort, settings)
     if training.X.shape[1] < 2:
         raise InputError("glmnet needs at least two columns, and there is one.")
-    procedure = replace(plan.procedure, stop_early=False)
+    procedure = replace(plan.procedure, stop_early=False, start_late=False)
     fit = interruptibly(procedure.select, training, plan.seed(0), with_curve=True).fit
     assert fit is not None
     options = {key: fit.arguments[key] for key in _SHARED}

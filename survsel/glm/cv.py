@@ -14,19 +14,17 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from survsel.errors import InputError, suggestion
+from survsel.glm import turning
 from survsel.glm.checks import codes, whole_number
 from survsel.glm.compression import Compression
 from survsel.glm.fold_fit import GAMMAS, FoldFit, Shared
 from survsel.glm.folds import make_folds
-from survsel.glm.measures import RANK_MEASURES, FoldScorer
+from survsel.glm.measures import FoldScorer, badness, mean_over_folds
 from survsel.glm.path_fit import PathFit
 from survsel.glm.problem import Problem
 from survsel.glm.result import Path
+from survsel.glm.solver.loan import NO_LOAN
 
-#: With `stop_early`, a path may end when its best score is this many λs back.
-_PAST_BEST = 10
-#: In an X of no more values than this, a look at the curve costs as much as several λs.
-_SMALL = 5000
 #: Below this many values in X, starting threads costs more than it saves.
 _WORTH_THREADS = 50_000
 _FIT_KEYWORDS = set(signature(Problem).parameters)
@@ -75,7 +73,7 @@ class CrossValidation:
     ) -> "CrossValidation":
         """With λ and γ chosen among the first `points` λs."""
         # Flattened so that the first of equals has the largest λ, and then the largest gamma.
-        flat = _badness(measure, means)[:, :points].T.ravel()
+        flat = badness(measure, means)[:, :points].T.ravel()
         best = int(flat.argmin())
         near = int(np.argmax(flat <= flat[best] + np.nan_to_num(ses.T.ravel()[best])))
         index_min, gamma_min = divmod(best, len(means))
@@ -91,8 +89,8 @@ class CrossValidation:
 
     def best_at(self, index: int) -> tuple[float, float]:
         """The best γ at one λ, and its score with the sign that makes less better."""
-        badness = _badness(self.measure, self.means[:, index])
-        return GAMMAS[int(badness.argmin())], float(badness.min())
+        scores = badness(self.measure, self.means[:, index])
+        return GAMMAS[int(scores.argmin())], float(scores.min())
 
     @property
     def lambda_min(self) -> float:
@@ -125,6 +123,7 @@ def cross_validate(
     seed: Any = 0,
     n_jobs: int | None = None,
     stop_early: bool = False,
+    start_late: bool = False,
     fold_factors: Callable[[np.ndarray], Any] | None = None,
     **fit_arguments: Any,
 ) -> CrossValidation:
@@ -152,6 +151,9 @@ def cross_validate(
         Threads. By default, all cores unless the data are small. The result does not depend on it.
     stop_early : bool
         End the path once the score is clearly past its best, which skips the costly tail.
+    start_late : bool
+        For a plain lasso's deviance on tall data: leave NaN for the large λs that are clearly
+        before the best. `lambda_min` is as before, but `lambda_1se` may be too small.
     fold_factors : callable, optional
         For penalty factors that are learned from the outcome, as the adaptive lasso's are. Given a
         mask of a fold's training rows, it returns that fold's factors, on the scale of
@@ -169,36 +171,57 @@ def cross_validate(
     n, p = problem.X.shape
     scorer = FoldScorer(problem.family, measure, grouped, n / sizes[0])
     with _workers(n_jobs, n * p) as run:
-        shared = Shared(problem, Compression.of(problem), scorer, fold_factors)
-        full = PathFit(problem, problem.family, shared.compression)
+        compression, tall = Compression.of(problem), turning.is_tall(n, p)
+        full = PathFit(problem, problem.family, compression)
+        if tall:
+            full.advance()
+        end = turning.first_look(full, n, p) if stop_early else len(full.grid)
+        shared = Shared(
+            problem, compression, scorer, fold_factors, full.lend(end) if tall else NO_LOAN
+        )
+        first = turning.late_start(full) if start_late and tall and _aic_guides(shared) else 0
         # By repeat, fold, the score or its square, γ and λ. A fold without weight has none.
         gammas = len(GAMMAS) if problem.relax else 1
         scores = np.full((*weights.shape, 2, gammas, len(full.grid)), np.nan)
-        parts = [
-            FoldFit(shared, ids[repeat] == fold, scores[repeat, fold])
-            for repeat, fold in np.argwhere(weights).tolist()
-        ]
-        end = _first_look(full, n, p) if stop_early else len(full.grid)
+
+        def fold_fits(first: int) -> list[FoldFit]:
+            folds = np.argwhere(weights).tolist()
+            return [FoldFit(shared, ids[r], fold, scores[r, fold], first) for r, fold in folds]
+
+        parts = fold_fits(first)
         while True:
-            full.advance(full.grid[end - 1] if end < len(full.grid) else 0.0)
+            if not tall:
+                full.advance(full.grid[end - 1] if end < len(full.grid) else 0.0)
             lambdas = full.solved()[:end]
             last = end >= len(full.grid) or len(lambdas) < end
-            if last:
+            if last or tall:
                 full.release()
             list(run(FoldFit.extend, [(part, lambdas, last) for part in parts]))
             so_far = scores[..., : len(lambdas)]
-            if last or not (end := _next_look(so_far[:, :, 0], weights, scorer.name, n * p)):
+            if last or not (end := turning.next_look(so_far[:, :, 0], weights, scorer.name, n * p)):
                 break
         full.release()
         for part in parts:
             part.release()
+        # Read backwards, the score must have turned just as clearly.
+        if first and turning.next_look(
+            so_far[:, :, 0, :, : first - 1 : -1], weights, "deviance", 0
+        ):
+            list(run(FoldFit.extend, [(part, lambdas[:first], True) for part in fold_fits(0)]))
         path = full.path(len(lambdas))
     mean, se = _summarise(so_far, weights, scorer, np.count_nonzero(problem.family.weights))
     return CrossValidation.choose(path, scorer.name, mean, se, ids[0] if len(ids) == 1 else ids)
 
 
-def _badness(measure: str, scores: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(scores), np.inf, -scores if measure in RANK_MEASURES else scores)
+def _aic_guides(shared: Shared) -> bool:
+    """Whether the whole path's AIC estimates the score, and each fold has a grid of its own."""
+    problem = shared.problem
+    plain = (
+        problem.penalty == "lasso"
+        and problem.l1_ratio == 1
+        and not (problem.relax or shared.factors)
+    )
+    return plain and problem.lambdas is None and shared.scorer.name == "deviance"
 
 
 def _fold_ids(
@@ -222,21 +245,12 @@ def _fold_ids(
     return np.array([codes(row, "folds", n)[1] for row in np.atleast_2d(folds)])
 
 
-def _mean(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each repeat's mean over the folds that have a score, and those folds' shares in it."""
-    known = ~np.isnan(scores)
-    shares = weights[..., None, None] * known
-    with np.errstate(all="ignore"):
-        shares /= shares.sum(axis=1, keepdims=True)
-        return (shares * np.where(known, scores, 0.0)).sum(axis=1), shares
-
-
 def _summarise(
     scores: np.ndarray, weights: np.ndarray, scorer: FoldScorer, rows: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean score and its standard error, by γ and λ."""
     score, square = scores[:, :, 0], scores[:, :, 1]
-    mean, shares = _mean(score, weights)
+    mean, shares = mean_over_folds(score, weights)
     if np.isnan(shares).all(axis=(1, 2, 3)).any():
         raise InputError(f"No fold holds a pair that {scorer.name} can compare. Use fewer folds.")
     with np.errstate(all="ignore"):
@@ -244,38 +258,6 @@ def _summarise(
         units = rows if scorer.by_row else (shares > 0).sum(axis=1)
         variance = np.nansum(shares * spread, axis=1) / (units - 1)
     return mean.mean(axis=0), np.sqrt(variance.mean(axis=0))
-
-
-def _first_look(full: PathFit, n: int, p: int) -> int:
-    """After how many λs to look first at whether the score has turned."""
-    if 5 * p > n:
-        return _PAST_BEST + (5 if n * p > _SMALL else 12)
-    if n * p <= _SMALL:
-        return len(full.grid)
-    # Two columns that only matter by their difference enter late, after the score has turned once.
-    # On so many rows AIC sees that, and it guesses where the best will be.
-    full.advance()
-    return full.least_aic() + _PAST_BEST + 4
-
-
-def _next_look(scores: np.ndarray, weights: np.ndarray, measure: str, size: int) -> int:
-    """0 if the best score is ten λs back, and the last worse by two paired standard errors.
-
-    One fold that runs wild inflates those, so twenty λs back it is enough that most are worse.
-    """
-    badness = _badness(measure, _mean(scores, weights)[0].mean(axis=0))
-    end = badness.shape[1]
-    gamma, best = divmod(int(badness.argmin()), end)
-    if end - best > _PAST_BEST:
-        last = int(badness[:, -1].argmin())
-        changes = scores[:, :, last, -1] - scores[:, :, gamma, best]
-        changes = _badness(measure, changes[np.isfinite(changes)])
-        folds, rise = len(changes) / len(scores), badness[last, -1] - badness[gamma, best]
-        if folds > 1 and rise > 2 * changes.std() / (folds - 1) ** 0.5:
-            return 0
-        if end - best > 2 * _PAST_BEST and np.count_nonzero(changes > 0) > 0.6 * len(changes):
-            return 0
-    return max(end + (6 if size > _SMALL else 8), best + _PAST_BEST + 4)
 
 
 @cache

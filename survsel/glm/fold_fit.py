@@ -17,6 +17,7 @@ from survsel.glm.measures import FoldScorer
 from survsel.glm.path_fit import PathFit
 from survsel.glm.problem import Problem
 from survsel.glm.result import interpolate
+from survsel.glm.solver.loan import Loan
 from survsel.glm.solver.matrix import aligned, transpose
 from survsel.glm.solver.products import Matrix, combine
 
@@ -34,22 +35,28 @@ class Shared:
     compression: Compression | None
     scorer: FoldScorer
     factors: Callable[[np.ndarray], Any] | None
+    loan: Loan
 
 
 class FoldFit:
-    """One fold's path. It fills `scores`: mean scores and mean squared scores, by γ and λ."""
+    """One fold's path. It fills `scores`: mean scores and mean squared scores, by γ and λ.
 
-    def __init__(self, shared: Shared, held_out: np.ndarray, scores: np.ndarray) -> None:
+    It begins at the `first` λ.
+    """
+
+    def __init__(
+        self, shared: Shared, ids: np.ndarray, fold: int, scores: np.ndarray, first: int
+    ) -> None:
         self._problem, self._scorer, self._shared = shared.problem, shared.scorer, shared
-        self._held_out, self._scores = held_out, scores
+        self._ids, self._fold, self._scores = ids, fold, scores
         self._fit: PathFit | None = None
-        self._done = 0
+        self._done = first
 
     def extend(self, lambdas: np.ndarray, last: bool) -> None:
         """Score the λs that are new. A fit is only kept, with its memory, while more may come."""
         new, self._done = slice(self._done, len(lambdas)), len(lambdas)
         if new.start < new.stop:
-            fit = self._fit = self._fit or self._start()
+            fit = self._fit = self._fit or self._start(lambdas[new.start] if new.start else np.inf)
             fit.advance(float(lambdas[-1]))
             if last:
                 fit.release()
@@ -112,18 +119,19 @@ class FoldFit:
         (z, training, offset), whole = self._fit.coordinates[:3], self._problem.family
         all_rows = whole.compiled(offset)
         both = all_rows, training.compiled(state=all_rows.state)
-        ratio = training.total_weight / (whole.weights @ self._held_out)
+        ratio = training.total_weight / (whole.weights @ (self._ids == self._fold))
         scratch = np.empty((MOST, len(z.scale))), aligned(MOST + 1, padded(len(offset)))
         added = entry_point(_added_deviance, z.dense.dtype)
         return partial(added, z, *both, ratio, *scratch, _MEMBERS)
 
-    def _start(self) -> PathFit:
+    def _start(self, highest: float) -> PathFit:
         problem = self._problem
-        weights = problem.family.weights * ~self._held_out
+        weights = problem.family.weights * (self._ids != self._fold)
         try:
             if self._shared.factors:
                 problem = problem.with_factors(self._shared.factors(weights > 0))
-            return PathFit(problem, problem.family.weighted(weights), self._shared.compression)
+            family, shared = problem.family.weighted(weights), self._shared
+            return PathFit(problem, family, shared.compression, shared.loan, highest)
         except InputError as error:
             error.args = (f"One fold's training rows cannot be fitted. {error}",)
             raise

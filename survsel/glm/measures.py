@@ -9,6 +9,20 @@ from survsel.glm.families.base import Family
 RANK_MEASURES = ("auc", "C")
 
 
+def badness(measure: str, scores: np.ndarray) -> np.ndarray:
+    """With the sign that makes less better, and a missing score worst."""
+    return np.where(np.isnan(scores), np.inf, -scores if measure in RANK_MEASURES else scores)
+
+
+def mean_over_folds(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each repeat's mean over the folds that have a score, and those folds' shares in it."""
+    known = ~np.isnan(scores)
+    shares = weights[..., None, None] * known
+    with np.errstate(all="ignore"):
+        shares /= shares.sum(axis=1, keepdims=True)
+        return (shares * np.where(known, scores, 0.0)).sum(axis=1), shares
+
+
 class FoldScorer:
     """One of a family's measures as cv.glmnet applies it, given how many rows a fold holds."""
 

@@ -19,6 +19,7 @@ from survsel.glm.result import Path
 from survsel.glm.reweighting import reweighted
 from survsel.glm.rotation import Rotation
 from survsel.glm.separation import diverging_columns
+from survsel.glm.solver.loan import NO_LOAN, Loan
 from survsel.glm.solver.path_loop import Stop
 from survsel.glm.solver.path_state import RING
 from survsel.glm.solver.run import Solver
@@ -46,20 +47,30 @@ def _geometric(ratio: float, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 class PathFit:
-    """The path of `problem` under the weights of `family`, solved as far as has been asked."""
+    """The path of `problem` under the weights of `family`, solved as far as has been asked.
 
-    def __init__(self, problem: Problem, family: Family, compression: Compression | None) -> None:
+    Of the default grid it skips what lies further than one point above `highest`.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        family: Family,
+        compression: Compression | None,
+        loan: Loan = NO_LOAN,
+        highest: float = np.inf,
+    ) -> None:
         family.check_fittable(problem.intercept)
-        self._problem, self.family = problem, family
+        self._problem, self.family, self._loan = problem, family, loan
         plain = (compression.coordinates if compression else standardised)(problem, family)
         self.coordinates = coordinates = reweighted(problem, plain)
         penalty = coordinates.penalty
         self._unpenalized = penalty.l1 + penalty.l2 == 0
         given = problem.lambdas
-        points = 1 + (problem.n_lambdas if given is None else len(given) + _MAX_STEPS)
+        points = 1 + (problem.n_lambdas if given is None else len(given)) + _MAX_STEPS
         self._solver = self._new_solver(coordinates, points)
         lambda_max = self._fit_null()
-        sequence, self._reported = self._sequence(lambda_max)
+        sequence, self._reported = self._sequence(lambda_max, highest)
         self._rotation = None
         # Rotating costs digits, which a λ near the rounding error cannot spare.
         if Rotation.suits(problem) and sequence[-1] > 1e4 * self._solver.floor(1.0):
@@ -85,7 +96,15 @@ class PathFit:
     def _new_solver(self, c: Coordinates, points: int) -> Solver:
         widest = 1 if self._problem.group is None else int(c.penalty.size.max())
         return Solver(
-            c.z, c.family, c.offset, c.penalty, c.start, widest, points, self._problem.tol
+            c.z,
+            c.family,
+            c.offset,
+            c.penalty,
+            c.start,
+            widest,
+            points,
+            self._problem.tol,
+            self._loan,
         )
 
     def _fit_null(self) -> float:
@@ -111,7 +130,7 @@ class PathFit:
         entry = np.divide(pull, factor, out=np.zeros(len(pull)), where=factor > 0)
         return float(entry[entry.argmax()]) / max(problem.l1_ratio, 1e-3)
 
-    def _sequence(self, lambda_max: float) -> tuple[np.ndarray, np.ndarray]:
+    def _sequence(self, lambda_max: float, highest: float) -> tuple[np.ndarray, np.ndarray]:
         """The λs to solve, and the points among them that are reported."""
         problem, given = self._problem, self._problem.lambdas
         n, p = problem.X.shape
@@ -121,7 +140,10 @@ class PathFit:
             ratio = default if problem.ratio is None else problem.ratio
             # With nothing to enter, any λ gives the same fit.
             shares, reported = _geometric(max(ratio, 1e-6), problem.n_lambdas)
-            return (lambda_max or 1.0) * shares, reported
+            given = (lambda_max or 1.0) * shares
+            if given[0] <= highest:
+                return given, reported
+            given = given[np.count_nonzero(given > highest) - 1 :]
         ratio, count = (0.8, _MAX_STEPS) if 4 * p > n or self._solver.penalty.concave else (0.25, 4)
         reported, places, steps = np.arange(1, len(given) + 1), [], []
         if given[0] > ratio * lambda_max and not np.count_nonzero(given[1:] <= ratio * given[:-1]):
@@ -155,7 +177,8 @@ class PathFit:
             return
         # Nobody asked for the λs of the default grid, and a fold's last fit can predict for them.
         optional = self._problem.lambdas is None or self.family is not self._problem.family
-        late = solver.penalty.concave or lam < _TAIL * self.grid[0]
+        top = solver.path.lambdas[0] if self._problem.lambdas is None else self.grid[0]
+        late = solver.penalty.concave or lam < _TAIL * top
         self._require(optional and k > self._reported[0] and late, lam)
         solver.ended = True
 
@@ -192,12 +215,17 @@ class PathFit:
         """The reported λs that have been solved so far."""
         return self.grid[: self._reported.searchsorted(self._solver.solved)]
 
-    def least_aic(self) -> int:
-        """Which of the reported points so far has the least AIC."""
+    def aic(self) -> np.ndarray:
+        """Of the reported points so far, less a constant."""
         solved, points = self._solver.points(), self._points()
         loss, size = solved.loss[points], np.count_nonzero(solved.beta[points], axis=1)
         misfit = np.log(loss + 1e-300) if self.family.constant_hessian else 2 * loss
-        return int(np.argmin(np.count_nonzero(self.family.weights) * misfit + 2 * size))
+        return np.count_nonzero(self.family.weights) * misfit + 2 * size
+
+    def lend(self, count: int) -> Loan:
+        """A Hessian for folds that will go about `count` points. This path must be complete."""
+        suits = not (self.family.constant_hessian or self._rotation)
+        return self._solver.lend(self._points(count)) if suits else NO_LOAN
 
     def solutions(self, count: int | None = None) -> Solutions:
         """The first `count` points, or all so far; and after them any relaxed refits."""

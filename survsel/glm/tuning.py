@@ -89,6 +89,7 @@ class Tuner:
     max_features: int | None = None  # variables, penalized or not
     n_lambdas: int = 100
     stop_early: bool = False
+    start_late: bool = False  # for a caller that wants no λ but the one that "min" chooses
     jobs: int | None = 1
     measure: str = "deviance"
     #: The λ that keeps to a cap shrinks the effects far too much, so γ is tuned under it.
@@ -144,7 +145,9 @@ class Tuner:
         return replace(exact, cv=best.cv, mixes=best.mixes)
 
     def _cross_validate(self, X: Any, y: Any, folds: Any, **arguments: Any) -> CrossValidation:
-        arguments = {"n_lambdas": self.n_lambdas, "stop_early": self.stop_early} | arguments
+        late = self.start_late and self.lambda_ == "min" and self.max_features is None
+        ends = {"stop_early": self.stop_early, "start_late": late}
+        arguments = {"n_lambdas": self.n_lambdas} | ends | arguments
         return cross_validate(
             X, y, folds=folds, measure=self.measure, n_jobs=self.jobs, **arguments
         )

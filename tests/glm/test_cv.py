@@ -67,6 +67,27 @@ def test_stopping_early_skips_the_tail_and_keeps_the_choice(family, n):
     np.testing.assert_allclose(short.mean, whole.mean[: len(short.mean)], rtol=1e-4)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_starting_late_skips_the_large_lambdas_and_keeps_the_choice(family):
+    X, y = simulate(family, 6000, 20, seed=2)
+    whole = cross_validate(X, y, family, stop_early=True)
+    late = cross_validate(X, y, family, stop_early=True, start_late=True)
+    skipped = np.isnan(late.mean).sum()
+    assert skipped >= 10
+    assert late.index_min == whole.index_min
+    np.testing.assert_allclose(late.mean[skipped:], whole.mean[skipped:], rtol=1e-6)
+
+
+def test_a_late_start_goes_back_where_aic_takes_noise_for_signal():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 30))
+    y = rng.poisson(200 * rng.gamma(0.5, 2, 1000))  # far more dispersed than Poisson counts
+    whole = cross_validate(X, y, "poisson", stop_early=True)
+    late = cross_validate(X, y, "poisson", stop_early=True, start_late=True)
+    assert whole.index_min < len(whole.mean) - 35
+    np.testing.assert_allclose(late.mean, whole.mean, rtol=1e-5)
+
+
 def test_stopping_early_waits_for_two_columns_that_only_matter_by_their_difference():
     rng = np.random.default_rng(1)
     X = rng.normal(size=(600, 40))

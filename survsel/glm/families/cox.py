@@ -50,15 +50,15 @@ class Cox(Family):
             self.labels, self.strata = codes(strata, "strata", n)
             bounds = np.append(0, np.cumsum(np.bincount(self.strata)))
             self.order = np.lexsort((y.time, self.strata))
-        self._time, self._event = y.time[self.order], y.event[self.order]
+        time, self._event = y.time[self.order], y.event[self.order]
         ints[sets.COUNTS, sets.N_STRATA] = len(self.labels)
         ints[sets.STRATA, : len(bounds)] = bounds
-        ints[sets.BEGINS, 1:n] = sets.NEW_TIME * (self._time[1:] != self._time[:-1])
+        ints[sets.BEGINS, 1:n] = sets.NEW_TIME * (time[1:] != time[:-1])
         ints[sets.BEGINS, bounds] = sets.NEW_STRATUM
         if y.start is not None:
             start = y.start[self.order]
             for a, b in pairwise(bounds):
-                before = np.searchsorted(self._time[a:b], start[a:b], side="right")
+                before = np.searchsorted(time[a:b], start[a:b], side="right")
                 ints[sets.ABSENT, a:b] = np.where(before > 0, a + before - 1, -1)
         self._weigh(case_weights(weights, n))
 
@@ -102,6 +102,7 @@ class Cox(Family):
 
     def baseline(self, eta: Any) -> dict[Any, tuple[np.ndarray, np.ndarray]]:
         """For each stratum, its event times and the cumulative hazard there at eta = 0."""
+        assert self.order is not None
         n = len(self.y)
         state = self._evaluate(eta)[2]
         segments = int(state[sets.SUMS, n])
@@ -113,7 +114,7 @@ class Cox(Family):
             at = a + np.flatnonzero(state[sets.HAZARD, a:b])
             with np.errstate(over="ignore"):
                 jumps = np.exp(np.log(state[sets.HAZARD, at]) - level[at])
-            curves[label] = (self._time[at], np.cumsum(jumps))
+            curves[label] = (self.y.time[self.order[at]], np.cumsum(jumps))
         return curves
 
 

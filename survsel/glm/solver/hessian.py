@@ -19,21 +19,24 @@ WORTH_ROUNDING = 12
 # Columns that meet each reading of the others; how many of those are held; and patients at a time.
 _BATCH, _PANEL, _TILE = 64, 48, 640
 
+SingleRows = Annotated[np.ndarray, np.float32, 2]
+
 
 class Singles(NamedTuple):
     """Workspace in float32."""
 
     curved: Annotated[np.ndarray, np.float32, 3]  # by tile of patients, new column and patient
-    panel: Annotated[np.ndarray, np.float32, 2]
+    panel: SingleRows
 
 
-def new_singles(patients: int, columns: int) -> Singles:
-    """Beyond a megabyte or two, it takes at most a sixteenth as much as the columns do."""
-    batch = min(_BATCH, padded(columns), padded(max(columns // 8, 2**18 // patients)))
-    batch, tiles = max(batch, MOST), -(-patients // _TILE)
+def new_singles(patients: int, memory: np.ndarray) -> Singles:
+    """Laid over `memory`, in which nothing need last. Empty if that is too small to pay."""
+    tiles, single = -(-patients // _TILE), memory.view(np.float32)
     width = -(-patients // tiles) + 15 & -16
-    both = aligned(tiles * batch + _PANEL, width, np.float32)
-    return Singles(both[_PANEL:].reshape(tiles, batch, width), both[:_PANEL])
+    batch = min(single.size // (tiles * width), _BATCH) & -MOST
+    batch, panel = (batch, _PANEL) if batch >= WORTH_ROUNDING else (0, 0)
+    curved = single[: tiles * batch * width].reshape(tiles, batch, width)
+    return Singles(curved, aligned(panel, width, np.float32))
 
 
 @routine
@@ -88,6 +91,15 @@ def extend_roughly(
                         row, sums = out[s + k][first:], z.sums[k:]
                         for q in range(rows.size):
                             row[q] += unit * sums[np.uint64(q * breadth(which.size))]
+    _mirror(loss, old, columns.size, out)
+
+
+@routine
+def extend_from(loss: Loss, whole: SingleRows, columns: Ints, old: int, out: FloatRows) -> None:
+    """`extend_hessian` by looking the entries up in one of every column."""
+    for s in range(old, columns.size):
+        for t in range(s + 1):
+            out[s, t] = whole[columns[s], columns[t]]
     _mirror(loss, old, columns.size, out)
 
 

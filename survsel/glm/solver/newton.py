@@ -47,7 +47,8 @@ def converge(solver: SolverState, working: Ints, first: int, stop: int) -> int:
         floor = rules.floor * (1.0 if iteration > _PATIENCE or path.lambdas[first] == 0 else 0.01)
         left, may_refresh = 0, True
         for k in pending:
-            need = _REFRESH if solver.model.status.n_slots == 0 else _STEP
+            is_due = solver.model.status.n_slots == 0 or _can_borrow(solver, first)
+            need = _REFRESH if is_due else _STEP
             if iteration:
                 need = _judge(solver, working, k, floor, may_refresh, alone)
             elif k:
@@ -59,6 +60,8 @@ def converge(solver: SolverState, working: Ints, first: int, stop: int) -> int:
             if need == _REFRESH:
                 # A guess may be wild, and the curvature there with it.
                 _refresh(solver, working, k if iteration else first - 1)
+                if _can_borrow(solver, first):
+                    solver.model.status.borrowed, solver.model.status.may_borrow = True, False
                 may_refresh = False
             if need >= _STEP and not _step(solver, working, k, floor, iteration, alone):
                 return FULL
@@ -68,6 +71,11 @@ def converge(solver: SolverState, working: Ints, first: int, stop: int) -> int:
     for k in pending:
         _return_to_best(path, working, k)
     return STUCK
+
+
+@routine
+def _can_borrow(solver: SolverState, k: int) -> bool:
+    return k > 0 and solver.model.status.may_borrow and solver.path.lambdas[k] <= solver.loan.start
 
 
 @routine
@@ -142,12 +150,13 @@ def _step(
     reweight(penalty, working, beta, lam)
     # On many rows, adding to the Hessian costs a pass whether for one column or for eight.
     near = _NEAR - 0.25 * crowding(model) if alone else 0.0
-    if not add_columns(solver.z, solver.loss, penalty, model, working, beta, gradient, near * lam):
+    z, loss, loan = solver.z, solver.loss, solver.loan.hessian
+    if not add_columns(z, loss, penalty, model, loan, working, beta, gradient, near * lam):
         return False
     if not iteration:  # Only now does the model hold every column that the guess has moved.
         keep_signs(penalty, model, path, working, k)
     if iteration > _PATIENCE:
-        make_exact(solver.z, solver.loss, model)
+        make_exact(z, loss, model)
     _minimise(solver, beta, gradient, lam, floor, iteration)
     if penalty.concave and not best.failed:
         _settle_weights(solver, beta, gradient, lam, floor, iteration)

@@ -48,6 +48,7 @@ def solve_path(state: SolverState, stop: Stop, first: int, end: int) -> tuple[in
         model.status.may_round = solver.rules.tol >= _ROUGH_TOL and not (
             z.is_sparse or solver.rules.grouped
         )
+        model.status.may_borrow = model.status.may_round
     while first < end and status == SOLVED:
         last = min(first + BLOCK, end)
         # Screening cannot see far ahead.

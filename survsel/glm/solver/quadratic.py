@@ -15,10 +15,11 @@ from survsel.glm.penalty import Penalty, is_open, norm
 from survsel.glm.solver import anderson, cholesky
 from survsel.glm.solver.hessian import (
     WORTH_ROUNDING,
+    SingleRows,
     Singles,
+    extend_from,
     extend_hessian,
     extend_roughly,
-    new_singles,
 )
 from survsel.glm.solver.matrix import aligned
 from survsel.glm.solver.products import Matrix, load_column, raw_dot, raw_moments
@@ -29,7 +30,9 @@ _STATUS = scalars(
     factored=bool,  # whether `factor` is current
     ridge_lambda=float,  # at which the factor's ridge term was taken
     may_round=bool,  # the Hessian's products to float32
-    rough=bool,  # whether any have been
+    may_borrow=bool,  # the Hessian from a loan, which serves once
+    borrowed=bool,
+    rough=bool,  # whether any of it is rounded or borrowed
     descent_is_slow=bool,
     passes_lost=float,  # over the data, to a lagging Hessian since its refresh
     steps_remembered=int,  # in `newton_history`
@@ -82,7 +85,12 @@ class Quadratic(NamedTuple):
 
 
 def new_quadratic(
-    columns: int, widest: int, points: int, spare: np.ndarray, capacity: int | None
+    columns: int,
+    widest: int,
+    points: int,
+    spare: np.ndarray,
+    singles: Singles,
+    capacity: int | None,
 ) -> Quadratic:
     """Empty, with room for the Hessian of `capacity` columns. With None it is matrix-free."""
     side = min(capacity or 0, columns)
@@ -91,7 +99,7 @@ def new_quadratic(
     vectors = np.empty((16, padded(slots)))
     return Quadratic._make([
         capacity is not None, np.zeros(1, _STATUS)[0], np.full(columns, -1), spare,
-        new_singles(spare.shape[1], side), spare[0],
+        singles, spare[0],
         np.arange(max(slots, points, MOST)), np.empty((slots, widest)),
         square[:side], square[side : 2 * side], square[2 * side :],
         *np.empty((2, anderson.ROWS, max(slots, cholesky.width(anderson.DEPTH)))),
@@ -122,7 +130,7 @@ def forget_hessian(model: Quadratic) -> None:
     status = model.status
     for s in range(status.n_slots):
         model.slot[model.columns[s]] = -1
-    status.n_slots, status.n_active, status.rough = 0, 0, False
+    status.n_slots, status.n_active, status.rough, status.borrowed = 0, 0, False, False
     status.factored, status.passes_lost, status.steps_remembered = False, 0.0, 0
 
 
@@ -132,6 +140,7 @@ def add_columns(
     loss: Loss,
     penalty: Penalty,
     model: Quadratic,
+    loan: SingleRows,
     working: Ints,
     beta: Floats,
     gradient: Floats,
@@ -158,7 +167,11 @@ def add_columns(
     model.status.n_slots = used
     if used > old:
         columns, arange, spare = model.columns[:used], model.arange, model.spare
-        if model.stored and model.status.may_round and used - old >= WORTH_ROUNDING:
+        is_bulk = min(used - old, model.singles.curved.shape[1]) >= WORTH_ROUNDING
+        if model.status.borrowed:
+            extend_from(loss, loan, columns, old, model.hessian)
+            model.status.rough = True
+        elif model.stored and model.status.may_round and is_bulk:
             extend_roughly(z, loss, columns, old, spare[0], model.singles, arange, model.hessian)
             model.status.rough = True
         elif model.stored:
@@ -169,13 +182,13 @@ def add_columns(
 
 @routine
 def make_exact(z: Matrix, loss: Loss, model: Quadratic) -> None:
-    """Work out again what was rough in the Hessian, and keep to float64 from now on."""
+    """Work out again what was rough in the Hessian, and keep to its own float64 from now on."""
     status = model.status
     if status.rough:
         columns = model.columns[: status.n_slots]
         extend_hessian(z, loss, columns, 0, model.spare, model.arange, model.hessian)
         status.rough = status.factored = False
-    status.may_round = False
+    status.may_round = status.may_borrow = status.borrowed = False
 
 
 @routine

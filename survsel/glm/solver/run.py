@@ -10,6 +10,7 @@ from survsel.glm._compiled.kernel import FloatRows, entry_point, kernel
 from survsel.glm.families.base import Family
 from survsel.glm.families.loss import Loss, evaluate
 from survsel.glm.penalty import Penalty
+from survsel.glm.solver.loan import NO_LOAN, Loan, lend
 from survsel.glm.solver.newton import FULL, STUCK
 from survsel.glm.solver.path_loop import CROWDED, ENDED, Stop, solve_path
 from survsel.glm.solver.path_state import BLOCK, start_path, widened
@@ -57,8 +58,9 @@ class Solver:
         widest: int,
         points: int,
         tol: float,
+        loan: Loan = NO_LOAN,
     ) -> None:
-        self.z, self.penalty, self.tol = z, penalty, tol
+        self.z, self.penalty, self.tol, self._loan = z, penalty, tol, loan
         self.solved = 0
         self.ended = False
         n, p = len(offset), len(start)
@@ -105,6 +107,13 @@ class Solver:
             path.lambdas, path.loss, path.kkt, path.certified[:, :count], path.ever_in[:count]
         )
 
+    def lend(self, points: np.ndarray | slice) -> Loan:
+        """For folds that will go as far as these points. This path must need no more."""
+        if not self.model.status["may_borrow"]:
+            return NO_LOAN
+        lambdas, _, _, beta, columns = self.points()
+        return lend(self.z, self._loss, self.model.spare, lambdas[points], beta[points], columns)
+
     def release(self) -> None:
         """Give back the working memory. The solved points stay, and no more can be added."""
         if self._released:
@@ -122,7 +131,7 @@ class Solver:
 
     def _new_model(self, capacity: int | None) -> Quadratic:
         _, p, points, _, widest, _ = self._shape
-        return new_quadratic(p, widest, points, self.model.spare, capacity)
+        return new_quadratic(p, widest, points, self.model.spare, self.model.singles, capacity)
 
     def _run(self, penalty: Penalty, stop: Stop, end: int) -> bool:
         floor, slack = self.floor(float(self.path.lambdas[end - 1])), 10 * _ROUNDING * self._size
@@ -131,7 +140,7 @@ class Solver:
             on_trial = not model.stored and self._storable < MAX_STORED
             iterations = _STALLED if on_trial else _MAX_ITERATIONS
             rules = Rules(self.tol, floor, slack, iterations, *self._flags)
-            state = SolverState(self.z, self._loss, penalty, model, self.path, rules)
+            state = SolverState(self.z, self._loss, penalty, model, self.path, rules, self._loan)
             self.solved, status = self._solve(state, stop, self.solved, end)
             if status == FULL and len(model.columns) < self._storable:
                 capacity = min(len(model.columns) * 3 // 2 + model.blocks.shape[1], self._storable)
