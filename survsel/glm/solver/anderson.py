@@ -12,13 +12,19 @@ ROWS = 3 * DEPTH + 1
 
 
 @routine
-def mix(history: FloatRows, used: int, arange: Ints, scratch: FloatRows, out: Floats) -> bool:
-    """Write the combination of the first `used` results whose step is shortest. False if none."""
+def mix(
+    history: FloatRows, used: int, length: int, arange: Ints, scratch: FloatRows, out: Floats
+) -> bool:
+    """Write the combination of the first `used` results whose step is shortest. False if none.
+
+    Steps have this `length`. Results may go on, with anything that is linear in them. `out` may be
+    the history's last row.
+    """
     gram, ones = history[2 * DEPTH :], history[-1][:used]
     for a in range(used):
         ones[a] = 1.0
         for b in range(a + 1):
-            gram[a, b] = dot(history[DEPTH + a][: out.size], history[DEPTH + b])
+            gram[a, b] = dot(history[DEPTH + a][:length], history[DEPTH + b])
     cholesky.extend(gram, 0, used, arange, scratch)
     cholesky.solve(gram, ones, arange, scratch)
     weights = scratch[0][:used]

@@ -1,23 +1,22 @@
-"""Minimise the penalized quadratic model by block coordinate descent, with Anderson acceleration.
+"""Minimise the penalized quadratic model by sweeps of block coordinate descent, accelerated.
 
 This serves what the active-set method cannot: groups, and models too large to store. It is also
 quicker under a large ridge term.
 """
 
-import numpy as np
-
 from survsel.glm._compiled.kernel import Floats, routine
-from survsel.glm._compiled.vectors import add, fill, total
 from survsel.glm.penalty import Penalty, crosses, is_free, norm
 from survsel.glm.solver import anderson, cholesky
-from survsel.glm.solver.products import Matrix, raw_add, raw_dot
+from survsel.glm.solver.packed import bending, clear, couple
 from survsel.glm.solver.quadratic import Quadratic
 from survsel.glm.solver.state import SolverState
+from survsel.glm.solver.sweep import move, sweep
 
 _MAX_SWEEPS = 300
-_GROUP_STEPS = 10
 #: The model is only an approximation, so stop once its violation has fallen to this share.
 _ENOUGH = 0.03
+#: Matrix-free least squares errs only by float32's rounding, and a pass costs several sweeps.
+_ENOUGH_IF_EXACT = 1e-3
 
 
 @routine
@@ -25,59 +24,107 @@ def minimise_by_descent(
     solver: SolverState, beta: Floats, gradient: Floats, lam: float, tol: float, floor: float
 ) -> int:
     """Move `beta`, and `gradient` with it, towards the model's minimum. Returns the sweeps made."""
-    penalty, model, status = solver.penalty, solver.model, solver.model.status
-    used, history = status.n_slots, model.sweep_history
-    x, before, proposal = model.x[:used], model.start[:used], model.proposal[:used]
+    model, packed = solver.model, solver.model.packed
+    used, history, steepest = model.status.n_slots, model.sweep_history, floor
     for s in range(used):
-        x[s], model.slope[s] = beta[model.columns[s]], gradient[model.columns[s]]
+        model.x[s], model.slope[s] = beta[model.columns[s]], gradient[model.columns[s]]
+        steepest = max(steepest, abs(model.slope[s]))
     if not model.stored:
-        fill(model.residual, 0.0)
-        status.shift = status.residual_sum = 0.0
-        status.curvature_sum = total(solver.loss.lagged[0][: solver.loss.offset.size])
+        clear(packed, steepest)
+    exact = solver.rules.constant_hessian and not model.stored
+    mixed = history[-1][: used + (used if model.stored else packed.state.size)]
 
     # Ill-conditioning stalls sweeps. Try Newton once they have cost as much as it does.
     newton_period = anderson.DEPTH * (3 + used // 50)
     target = worst = 0.0
-    for sweep in range(_MAX_SWEEPS):
-        row = sweep % anderson.DEPTH
-        for s in range(used):
-            before[s] = x[s]
-        previous, worst = worst, _sweep(solver, lam, tol, floor)
-        if sweep == 0:
-            target = max(0.5 * tol, _ENOUGH * worst)
+    for made in range(1, _MAX_SWEEPS + 1):
+        row = (made - 1) % anderson.DEPTH
+        previous, worst = worst, sweep(solver, lam, tol, floor, history[anderson.DEPTH + row])
+        if made == 1:
+            target = max(0.7 * tol, (_ENOUGH_IF_EXACT if exact else _ENOUGH) * worst)
         # A sweep meets the violations from before it; it leaves them smaller by the latest rate.
         if not worst * (worst / previous if worst < previous else 1.0) > target:
             break
-        for s in range(used):
-            history[row, s], history[anderson.DEPTH + row, s] = x[s], x[s] - before[s]
-        if model.stored and sweep % newton_period == newton_period - 1:
-            _newton_step(penalty, model, lam, proposal)
-            tries = 12
-        else:
-            ripe = row == anderson.DEPTH - 1
-            mixed = ripe and anderson.mix(history, row + 1, model.arange, model.scratch, proposal)
-            tries = int(mixed)
-        _approach(solver, lam, proposal, tries)
+        couple(solver.loss, packed, model.spare[0])
+        kept, known = history[row], min(made, anderson.DEPTH)
+        _keep(model, kept)
+        if model.stored and made % newton_period == 0:
+            _newton_step(solver.penalty, model, lam, mixed[:used])
+            _approach(solver, lam, kept, 0.0, mixed[:used], 12)
+        elif made % 2 == 0 and anderson.mix(
+            history, known, used, model.arange, model.scratch, mixed
+        ):
+            bent = bending(packed)
+            _recall(model, mixed)
+            _approach(solver, lam, kept, bent, mixed[:used], 1)
     for s in range(used):
-        beta[model.columns[s]], gradient[model.columns[s]] = x[s], model.slope[s]
-    return sweep + 1
+        beta[model.columns[s]], gradient[model.columns[s]] = model.x[s], model.slope[s]
+    return made
 
 
 @routine
-def _approach(solver: SolverState, lam: float, proposal: Floats, tries: int) -> None:
-    """Move to `proposal`, or a half, a quarter, … of the way, if that lowers the model."""
+def _keep(model: Quadratic, out: Floats) -> None:
+    """Write the iterate, and then its slopes or its packed state. Mixing those saves a product."""
+    used, state = model.status.n_slots, model.packed.state
+    x, slope, rest = model.x, model.slope, out[used:]
+    for s in range(used):
+        out[s] = x[s]
+    for s in range(used if model.stored else 0):
+        rest[s] = slope[s]
+    for i in range(state.size):
+        rest[i] = state[i]
+
+
+@routine
+def _recall(model: Quadratic, kept: Floats) -> None:
+    used, state = model.status.n_slots, model.packed.state
+    x, slope, rest = model.x, model.slope, kept[used:]
+    for s in range(used):
+        x[s] = kept[s]
+    for s in range(used if model.stored else 0):
+        slope[s] = rest[s]
+    for i in range(state.size):
+        state[i] = rest[i]
+
+
+@routine
+def _approach(
+    solver: SolverState, lam: float, kept: Floats, bent: float, proposal: Floats, tries: int
+) -> None:
+    """Move to `proposal`, or a half, a quarter, … of the way, if the model is lower there.
+
+    If it never is, return to `kept`, whose `bending` was `bent`.
+    """
     penalty, model = solver.penalty, solver.model
-    x, before = model.x, model.start[: proposal.size]
     for _ in range(tries):
         for s in range(proposal.size):
-            j, before[s] = model.columns[s], x[s]
-            value = 0.0 if x[s] == 0 or crosses(penalty, j, x[s], proposal[s]) else proposal[s]
-            proposal[s] = min(max(value, penalty.lower[j]), penalty.upper[j])
-        if _jump(solver, lam, proposal) <= 0:
+            j, old = model.columns[s], kept[s]
+            value = 0.0 if old == 0 or crosses(penalty, j, old, proposal[s]) else proposal[s]
+            value = min(max(value, penalty.lower[j]), penalty.upper[j])
+            if value != model.x[s]:
+                move(solver, s, value)
+            proposal[s] = (value + old) / 2
+        couple(solver.loss, model.packed, model.spare[0])
+        if _rise(penalty, model, lam, kept) + bending(model.packed) <= bent:
             return
-        _jump(solver, lam, before)
-        for s in range(proposal.size):
-            proposal[s] = (proposal[s] + before[s]) / 2
+        _recall(model, kept)
+
+
+@routine
+def _rise(penalty: Penalty, model: Quadratic, lam: float, kept: Floats) -> float:
+    """Of the penalized model from `kept` to the iterate, leaving out a matrix-free `bending`."""
+    x, used = model.x, model.status.n_slots
+    rise = 0.0
+    start = 0
+    while start < used:
+        first = model.columns[start]
+        size, ridge = penalty.size[first], lam * penalty.l2[first]
+        rise += lam * penalty.l1[first] * (norm(x, start, size) - norm(kept, start, size))
+        for s in range(start, start + size):
+            slope = (model.slope[s] + kept[used + s]) / 2 if model.stored else model.slope[s]
+            rise += (x[s] - kept[s]) * (slope + ridge * (x[s] + kept[s]) / 2)
+        start += size
+    return rise
 
 
 @routine
@@ -108,102 +155,3 @@ def _newton_step(penalty: Penalty, model: Quadratic, lam: float, out: Floats) ->
     cholesky.solve(model.factor, step[:k], model.arange, model.scratch)
     for a in range(k):
         out[active[a]] += model.scratch[0, a]
-
-
-@routine
-def _sweep(solver: SolverState, lam: float, tol: float, floor: float) -> float:
-    """Update each group once. Returns the largest violation met on the way."""
-    penalty, model = solver.penalty, solver.model
-    x, slope, trial = model.x, model.trial_slope, model.trial
-    worst = 0.0
-    start = 0
-    while start < model.status.n_slots:
-        size = penalty.size[model.columns[start]]
-        for s in range(start, start + size):
-            slope[s], trial[s] = _slope(solver.z, model, s), x[s]
-        gap = _minimise_group(penalty, model, start, lam)
-        gap /= max(lam * penalty.solver_unit[model.columns[start]], floor)
-        worst = max(worst, gap)
-        # At the λ where a group would just enter, rounding must not let it in.
-        if gap > 1e-3 * tol or norm(x, start, size) > 0 or penalty.l1[model.columns[start]] == 0:
-            for s in range(start, start + size):
-                _move(solver, s, trial[s])
-        start += size
-    return worst
-
-
-@routine
-def _minimise_group(penalty: Penalty, model: Quadratic, start: int, lam: float) -> float:
-    """Proximal gradient steps within one group (one is exact for one column); its violation."""
-    slope, trial, target = model.trial_slope, model.trial, model.step
-    first, bound = model.columns[start], model.lipschitz[start]
-    size, l1, ridged = penalty.size[first], lam * penalty.l1[first], bound + lam * penalty.l2[first]
-    gap = 0.0
-    for _ in range(1 if size == 1 else _GROUP_STEPS):
-        for a in range(size):
-            locked = penalty.lower[first + a] == penalty.upper[first + a]
-            target[a] = 0.0 if locked else bound * trial[start + a] - slope[start + a]
-        length = norm(target, 0, size)
-        shrink = (1 - l1 / length) / ridged if length > l1 else 0.0
-        squares = 0.0
-        for a in range(size):
-            value = min(max(shrink * target[a], penalty.lower[first + a]), penalty.upper[first + a])
-            step, trial[start + a] = value - trial[start + a], value
-            squares += step * step
-            for b in range(size):
-                slope[start + b] += step * model.blocks[start + a, b]
-        moved = ridged * np.sqrt(squares)
-        gap = max(gap, moved)
-        if moved <= 0.2 * gap:
-            break
-    return gap
-
-
-@routine
-def _jump(solver: SolverState, lam: float, to: Floats) -> float:
-    """Move every slot to `to`. Returns the change in the penalized model."""
-    penalty, model, x = solver.penalty, solver.model, solver.model.x
-    change = 0.0
-    start = 0
-    while start < to.size:
-        first = model.columns[start]
-        size = penalty.size[first]
-        change += lam * penalty.l1[first] * (norm(to, start, size) - norm(x, start, size))
-        for s in range(start, start + size):
-            step = to[s] - x[s]
-            if step != 0:
-                own = model.blocks[s, s - start]
-                ridge = 0.5 * lam * penalty.l2[first] * (to[s] + x[s])
-                change += step * (_slope(solver.z, model, s) + 0.5 * own * step + ridge)
-                _move(solver, s, to[s])
-        start += size
-    return change
-
-
-@routine
-def _slope(z: Matrix, model: Quadratic, s: int) -> float:
-    """The unpenalized model's slope along slot s."""
-    slope = model.slope[s]
-    if model.stored:
-        return slope
-    j, status = model.columns[s], model.status
-    raw = raw_dot(z, j, model.residual) + status.shift * model.weighted_sum[s]
-    whole = status.residual_sum + status.shift * status.curvature_sum
-    return slope + (raw - z.center[j] * whole) * z.scale[j]
-
-
-@routine
-def _move(solver: SolverState, s: int, value: float) -> None:
-    model = solver.model
-    step = value - model.x[s]
-    if step == 0:
-        return
-    model.x[s] = value
-    if model.stored:
-        add(model.slope[: model.status.n_slots], step, model.hessian[s])
-        return
-    z, j, status = solver.z, model.columns[s], model.status
-    step *= z.scale[j]
-    raw_add(z, j, step, solver.loss.lagged[0], model.residual[: solver.loss.offset.size])
-    status.shift -= step * z.center[j]
-    status.residual_sum += step * model.weighted_sum[s]

@@ -153,7 +153,8 @@ def _step(
     z, loss, loan = solver.z, solver.loss, solver.loan.hessian
     if not add_columns(z, loss, penalty, model, loan, working, beta, gradient, near * lam):
         return False
-    if not iteration:  # Only now does the model hold every column that the guess has moved.
+    # Only now does the model hold every column that the guess has moved. Sweeps mend it as well.
+    if not iteration and model.stored:
         keep_signs(penalty, model, path, working, k)
     if iteration > _PATIENCE:
         make_exact(z, loss, model)
@@ -313,7 +314,7 @@ def _accelerate(penalty: Penalty, model: Quadratic, beta: Floats, start: Floats)
             return 0
         history[row, s], history[anderson.DEPTH + row, s] = beta[j], beta[j] - start[j]
     mixed, used = model.proposal[: columns.size], min(remembered + 1, anderson.DEPTH)
-    if remembered and anderson.mix(history, used, model.arange, model.scratch, mixed):
+    if remembered and anderson.mix(history, used, mixed.size, model.arange, model.scratch, mixed):
         for s, j in enumerate(columns):
             if not is_free(penalty, j, beta[j]):
                 mixed[s] = beta[j]

@@ -151,7 +151,7 @@ def keep_signs(penalty: Penalty, model: Quadratic, path: PathState, working: Int
             value = latest[j]
         elif crosses(penalty, j, latest[j], value):
             value = 0.0
-        if value != beta[j] and model.slot[j] >= 0 and model.stored:
+        if value != beta[j] and model.slot[j] >= 0:
             row, step = model.hessian[model.slot[j]], value - beta[j]
             for s in range(model.status.n_slots):
                 gradient[np.uint64(model.columns[s])] += step * row[s]

@@ -24,7 +24,6 @@ from survsel.glm._compiled.vectors import (
     MOST,
     add_rows,
     breadth,
-    dot,
     dot_rows,
     fill,
     room,
@@ -71,7 +70,7 @@ def combine(
         for i in range(offset.size):
             eta[i] = offset[i] + shift
         for j in columns[: columns.size if z.values.size else 0]:
-            values, rows = _sparse_column(z, j)
+            values, rows = sparse_column(z, j)
             weight = coefficients[j] * z.scale[j]
             for i in range(values.size):
                 eta[rows[i]] += weight * values[i]
@@ -142,35 +141,19 @@ def load_column(z: Matrix, j: int, out: Floats) -> None:
             out[i] = (x[i] - center) * scale
     else:
         fill(out, -center * scale)
-        values, rows = _sparse_column(z, j)
+        values, rows = sparse_column(z, j)
         for i in range(values.size):
             out[rows[i]] += values[i] * scale
 
 
 @routine
 def raw_dot(z: Matrix, j: int, v: Floats) -> float:
-    """x_j @ v, without centring or scaling."""
-    if not _is_compressed(z, j):
-        return dot(v, z.dense[j])
-    values, rows = _sparse_column(z, j)
-    result = other = 0.0
-    for i in range(0, values.size - 1, 2):  # Two sums, so that neither waits for the other.
+    """x_j @ v for a compressed column, without centring or scaling."""
+    values, rows = sparse_column(z, j)
+    result = 0.0
+    for i in range(values.size):
         result += values[i] * v[rows[i]]
-        other += values[i + 1] * v[rows[i + 1]]
-    return result + other + (values[-1] * v[rows[-1]] if values.size % 2 else 0.0)
-
-
-@routine
-def raw_add(z: Matrix, j: int, step: float, weights: Floats, out: Floats) -> None:
-    """out += step * weights * x_j, without centring or scaling."""
-    if not _is_compressed(z, j):
-        x = z.dense[j]
-        for i in range(out.size):
-            out[i] += step * weights[i] * x[i]
-    else:
-        values, rows = _sparse_column(z, j)
-        for i in range(values.size):
-            out[rows[i]] += step * weights[rows[i]] * values[i]
+    return result
 
 
 @routine
@@ -183,7 +166,7 @@ def raw_moments(z: Matrix, j: int, weights: Floats, about: float) -> tuple[float
             first += weights[i] * (x[i] - about)
             second += weights[i] * (x[i] - about) ** 2
     else:
-        values, rows = _sparse_column(z, j)
+        values, rows = sparse_column(z, j)
         for i in range(values.size):
             first += weights[rows[i]] * (values[i] - about)
             second += weights[rows[i]] * (values[i] - about) ** 2
@@ -191,5 +174,5 @@ def raw_moments(z: Matrix, j: int, weights: Floats, about: float) -> tuple[float
 
 
 @expression
-def _sparse_column(z: Matrix, j: int) -> tuple[np.ndarray, np.ndarray]:
+def sparse_column(z: Matrix, j: int) -> tuple[np.ndarray, np.ndarray]:
     return z.values[z.starts[j] : z.starts[j + 1]], z.rows[z.starts[j] : z.starts[j + 1]]

@@ -1,7 +1,7 @@
 """The quadratic model of the loss, on the columns that are in or nearly in.
 
 Its Hessian is that of the point where it was last refreshed, and lags behind after that. When too
-many columns are in to store it, the model is matrix-free, on the family's diagonal curvature.
+many columns are in to store it, the model is matrix-free, and works on `packed` columns.
 """
 
 from typing import Annotated, Any, NamedTuple
@@ -22,7 +22,8 @@ from survsel.glm.solver.hessian import (
     extend_roughly,
 )
 from survsel.glm.solver.matrix import aligned
-from survsel.glm.solver.products import Matrix, load_column, raw_dot, raw_moments
+from survsel.glm.solver.packed import NOT_PACKED, Packed, advance, pack, prepare, project
+from survsel.glm.solver.products import Matrix
 
 _STATUS = scalars(
     n_slots=int,  # in use
@@ -36,10 +37,6 @@ _STATUS = scalars(
     descent_is_slow=bool,
     passes_lost=float,  # over the data, to a lagging Hessian since its refresh
     steps_remembered=int,  # in `newton_history`
-    # A matrix-free model keeps `residual` uncentred, with these to correct it.
-    shift=float,
-    residual_sum=float,
-    curvature_sum=float,
 )
 
 
@@ -51,7 +48,7 @@ class Quadratic(NamedTuple):
     slot: Ints  # column -> slot, or -1
     spare: FloatRows  # scratch with a value per patient
     singles: Singles
-    residual: Floats  # when matrix-free, the change in the loss's gradient in eta
+    packed: Packed  # when matrix-free
     arange: Ints  # 0, 1, 2, …, since kernels cannot make it
     blocks: FloatRows  # each slot's row of the Hessian within its own group
     hessian: FloatRows
@@ -80,8 +77,7 @@ class Quadratic(NamedTuple):
     # For descent:
     trial: Floats
     trial_slope: Floats
-    lipschitz: Floats  # at a group's first slot, a bound on its Hessian's largest eigenvalue
-    weighted_sum: Floats  # when matrix-free, of the column times the curvature
+    stiffness: Floats  # at a group's first slot, the curvature that its steps assume
 
 
 def new_quadratic(
@@ -91,18 +87,21 @@ def new_quadratic(
     spare: np.ndarray,
     singles: Singles,
     capacity: int | None,
+    packed: Packed = NOT_PACKED,
 ) -> Quadratic:
     """Empty, with room for the Hessian of `capacity` columns. With None it is matrix-free."""
     side = min(capacity or 0, columns)
     slots = side or columns
     square = aligned(2 * side + cholesky.SCRATCH_ROWS, cholesky.width(side))
-    vectors = np.empty((16, padded(slots)))
+    remembered = max(slots, cholesky.width(anderson.DEPTH))
+    vectors = np.empty((15, padded(slots)))
     return Quadratic._make([
         capacity is not None, np.zeros(1, _STATUS)[0], np.full(columns, -1), spare,
-        singles, spare[0],
+        singles, packed,
         np.arange(max(slots, points, MOST)), np.empty((slots, widest)),
         square[:side], square[side : 2 * side], square[2 * side :],
-        *np.empty((2, anderson.ROWS, max(slots, cholesky.width(anderson.DEPTH)))),
+        np.empty((anderson.ROWS, remembered)),
+        np.empty((anderson.ROWS, remembered + side + packed.state.size)),
         *np.empty((4, slots), np.int64), np.empty((1, padded(slots))), *vectors,
     ])  # fmt: skip
 
@@ -195,31 +194,32 @@ def make_exact(z: Matrix, loss: Loss, model: Quadratic) -> None:
 def _extend_blocks(
     z: Matrix, curvature: Floats, penalty: Penalty, model: Quadratic, start: int
 ) -> None:
-    """Each new group's own Hessian, and Gershgorin's bound on its largest eigenvalue."""
-    whole = 0.0 if model.stored else total(curvature)
+    """Each new group's own Hessian and its stiffness, and if matrix-free its packed columns."""
+    packed = model.packed
+    if not model.stored:
+        prepare(packed, curvature)
     while start < model.status.n_slots:
         first = model.columns[start]
-        size, bound = penalty.size[first], 1e-300
+        size = penalty.size[first]
+        block = model.blocks[start : start + size]
         for a in range(size):
-            s, j, row = start + a, first + a, model.blocks[start + a]
+            s, j = start + a, first + a
             if model.stored:
-                for b in range(size):
-                    row[b] = model.hessian[s, start + b]
-            else:
-                weighted, squares = raw_moments(z, j, curvature, 0.0)
-                model.weighted_sum[s], center = weighted, z.center[j]
-                row[0] = (squares - center * (2 * weighted - center * whole)) * z.scale[j] ** 2
-                if size > 1:
-                    v = model.spare[0][: curvature.size]
-                    load_column(z, j, v)
-                    for i in range(v.size):
-                        v[i] *= curvature[i]
-                    shift = total(v)
-                    for t in range(first, first + size):
-                        row[t - first] = (raw_dot(z, t, v) - z.center[t] * shift) * z.scale[t]
+                for b in range(a + 1):
+                    block[a, b] = block[b, a] = model.hessian[s, start + b]
+                continue
+            block[a, a] = pack(z, packed, j, s, model.spare[0])
+            if a:  # The image holds this column for a moment.
+                advance(z, packed, j, s, 1.0)
+                for b in range(a):
+                    block[a, b] = block[b, a] = project(z, packed, first + b, start + b)
+                advance(z, packed, j, s, -1.0)
+        bound = trace = 0.0
+        for a in range(size):
             row_sum = 0.0
             for b in range(size):
-                row_sum += abs(row[b])
-            bound = max(bound, row_sum)
-        model.lipschitz[start] = bound
+                row_sum += abs(block[a, b])
+            bound, trace = max(bound, row_sum), trace + block[a, a]
+        # Steps go downhill above half of the largest eigenvalue, which Gershgorin's sum bounds.
+        model.stiffness[start] = max(bound - (bound - trace / size) / 3, 1e-30)
         start += size

@@ -12,6 +12,7 @@ from survsel.glm.families.loss import Loss, evaluate
 from survsel.glm.penalty import Penalty
 from survsel.glm.solver.loan import NO_LOAN, Loan, lend
 from survsel.glm.solver.newton import FULL, STUCK
+from survsel.glm.solver.packed import NOT_PACKED, new_packed
 from survsel.glm.solver.path_loop import CROWDED, ENDED, Stop, solve_path
 from survsel.glm.solver.path_state import BLOCK, start_path, widened
 from survsel.glm.solver.products import Matrix
@@ -131,7 +132,9 @@ class Solver:
 
     def _new_model(self, capacity: int | None) -> Quadratic:
         _, p, points, _, widest, _ = self._shape
-        return new_quadratic(p, widest, points, self.model.spare, self.model.singles, capacity)
+        packed = NOT_PACKED if capacity else new_packed(self.z, self._loss)
+        scratch = self.model.spare, self.model.singles
+        return new_quadratic(p, widest, points, *scratch, capacity, packed)
 
     def _run(self, penalty: Penalty, stop: Stop, end: int) -> bool:
         floor, slack = self.floor(float(self.path.lambdas[end - 1])), 10 * _ROUNDING * self._size

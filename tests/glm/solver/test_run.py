@@ -64,3 +64,11 @@ def test_a_hessian_keeps_its_values_when_it_is_given_more_room(stored):
     assert certified(X, y, "gaussian", l1_ratio=0.01).df.max() > 300
     assert len(stored) > 1
     assert all(stored)
+
+
+def test_a_wide_cox_model_near_saturation_stays_matrix_free(stored, monkeypatch):
+    monkeypatch.setattr(run, "_GROUPED_STORED", 100)
+    X, y = simulate("cox", 100, 1000, correlation=0)
+    path = certified(X, y, "cox", lambdas=np.geomspace(0.2, 0.002, 20), groups=np.arange(1000) // 5)
+    assert path.df.max() > 200
+    assert stored == [False]
