@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from survsel.glm._compiled.kernel import FloatRows, Floats, Ints, routine, scalars
-from survsel.glm._compiled.vectors import MOST, padded, total
+from survsel.glm._compiled.vectors import MOST, padded
 from survsel.glm.families.loss import Loss
 from survsel.glm.penalty import Penalty, is_open, norm
 from survsel.glm.solver import anderson, cholesky

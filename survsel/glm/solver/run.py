@@ -68,7 +68,7 @@ class Solver:
         self._released: Points | None = None
         self._storable = min(_SPARSE_STORED if z.is_sparse else MAX_STORED, MAX_STORED)
         if widest > 1:
-            self._storable = min(self._storable, max(n, _GROUPED_STORED))
+            self._storable = min(self._storable, max(n // 8, _GROUPED_STORED))
         self._solve = entry_point(solve_path, z.dense.dtype)
         self._shape = n, p, points, family.state_rows, widest, min(2 * n + 32, 640, self._storable)
         self.model, self.path, *states = _memory(self._shape)

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from survsel import Surv, fit_path
 from survsel.glm.solver import run
-from tests.glm.cases import FAMILIES, certified, simulate
+from tests.glm.cases import FAMILIES, simulate
 
 pytestmark = pytest.mark.filterwarnings("error")
 SHORT = {"n_lambdas": 8, "lambda_min_ratio": 0.02}
@@ -39,12 +39,14 @@ def test_an_outcome_may_lie_beyond_the_range_of_float32(scale, same_matrix_free)
 
 
 def test_a_sparse_matrix_may_hold_a_column_with_a_large_mean(monkeypatch):
-    monkeypatch.setattr(run, "MAX_STORED", 4)
     X, y = simulate("binomial", 200, 30)
     X[:, 2:] *= X[:, 2:] > 1
-    X[:, :2] += 1e5
-    lambdas = np.geomspace(0.1, 0.002, 8)
-    assert certified(sparse.csc_array(X), y, "binomial", lambdas=lambdas).df.max() > 10
+    centred = fit_path(X, y, "binomial", **SHORT)
+    monkeypatch.setattr(run, "MAX_STORED", 4)
+    X[:, :2] += 1e7
+    shifted = fit_path(sparse.csc_array(X), y, "binomial", **SHORT)
+    assert shifted.df.max() > 10
+    np.testing.assert_allclose(shifted.coef, centred.coef, atol=1e-3)
 
 
 def test_cox_rows_are_coupled_under_ties_strata_late_entry_and_zero_weights(same_matrix_free):
