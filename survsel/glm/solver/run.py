@@ -97,6 +97,8 @@ class Solver:
                 upto = int(np.count_nonzero(lambdas[1:upto])) + 1
             if not self._run(self.penalty, stop, upto):
                 return False
+        if not self.model.stored:  # Folds that wait their turn must not each hold packed columns.
+            self.model = self._new_model(None)
         return True
 
     def points(self) -> Points:

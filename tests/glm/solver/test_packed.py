@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from survsel import Surv, fit_path
+from survsel import Surv, cross_validate, fit_path
 from survsel.glm.solver import run
 from tests.glm.cases import FAMILIES, simulate
 
@@ -61,3 +61,18 @@ def test_cox_rows_are_coupled_under_ties_strata_late_entry_and_zero_weights(same
         strata=np.arange(200) % 2,
         weights=rng.integers(3, size=200),
     )
+
+
+def test_a_path_that_waits_holds_no_packed_columns(monkeypatch):
+    monkeypatch.setattr(run, "MAX_STORED", 4)
+    held, advance = [], run.Solver.advance
+
+    def watched(solver, *arguments):
+        certified = advance(solver, *arguments)
+        held.append(0 if solver.model.stored else solver.model.packed.starts.max())
+        return certified
+
+    monkeypatch.setattr(run.Solver, "advance", watched)
+    cross_validate(*simulate("binomial", 150, 300), "binomial", folds=3, stop_early=True)
+    assert len(held) > 4
+    assert not any(held)

@@ -30,7 +30,7 @@ def test_a_model_too_large_to_store_is_certified_matrix_free(family, stored, mon
     monkeypatch.setattr(run, "MAX_STORED", 8)
     path = certified(*simulate(family, 300, 40), family, l1_ratio=0.5, upper=0.5)
     assert path.df.max() > 30
-    assert stored == [False]
+    assert set(stored) == {False}
 
 
 @every_family
@@ -40,7 +40,7 @@ def test_many_sparse_columns_are_certified_matrix_free(family, groups, stored):
     X = sparse.csc_array(X * (X > 1.5))
     path = certified(X, y, family, lambdas=np.geomspace(0.1, 0.003, 12), groups=groups)
     assert path.df.max() > 256
-    assert stored == [False]
+    assert set(stored) == {False}
 
 
 @every_family
@@ -71,4 +71,4 @@ def test_a_wide_cox_model_near_saturation_stays_matrix_free(stored, monkeypatch)
     X, y = simulate("cox", 100, 1000, correlation=0)
     path = certified(X, y, "cox", lambdas=np.geomspace(0.2, 0.002, 20), groups=np.arange(1000) // 5)
     assert path.df.max() > 200
-    assert stored == [False]
+    assert set(stored) == {False}
