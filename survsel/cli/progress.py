@@ -24,7 +24,7 @@ def working() -> Iterator[Callable[[str, int, int], None]]:
     from survsel.glm._compiled.kernel import on_compile
 
     def notice() -> None:
-        text = "Compiling the solver for this computer. Only the first run needs this (about 15 s)."
+        text = "Compiling the solver for this computer. Only the first run needs this (about 20 s)."
         print(text, file=sys.stderr, flush=True)
 
     display = _bar() if sys.stderr.isatty() else _lines()

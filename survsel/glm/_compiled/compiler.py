@@ -3,10 +3,14 @@
 Each piece says what is lost without it. They lean on Numba's internals, so its version is capped.
 """
 
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 from llvmlite import binding
-from numba.core import codegen, compiler
+from numba.core import codegen, compiler, types
 
 # For closures, `with`, array expressions and `literal_unroll`, none of which a kernel may use.
 _IDLE_PASSES = {
@@ -23,6 +27,9 @@ _IDLE_PASSES = {
 
 # Instructions, before optimising. A call costs nothing beside so many.
 _LARGE = 1000
+_OPERATORS = (bool, *(getattr(operator, name) for name in operator.__all__))
+_typed_afresh = types.Function.get_call_type
+_typed_before = cache(partial(_typed_afresh, kws={}))
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -79,13 +86,34 @@ class _Routine(_Library):
                 function.linkage = "linkonce_odr"
 
 
+@contextmanager
+def _operators_typed_once() -> Iterator[None]:
+    """Numba tries every meaning of `+` at each use, three times over: half of its typing.
+
+    It compiles under a lock, so nobody else's function sees this.
+    """
+    before = types.Function.get_call_type
+
+    def typed(self: Any, context: Any, given: Any, named: Any) -> Any:
+        if named or self.typing_key not in _OPERATORS:
+            return _typed_afresh(self, context, given, named)
+        return _typed_before(self, context, tuple(given))
+
+    types.Function.get_call_type = typed  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        types.Function.get_call_type = before  # type: ignore[method-assign]
+
+
 class KernelCompiler(compiler.Compiler):
     library: Any = _Kernel
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        with _operators_typed_once():
+            return super().compile_extra(function)
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
