@@ -46,7 +46,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def routine(function: Callable[..., Any], **options: Any) -> Any:
-    """For functions that only compiled code calls. Calling one from Python crashes."""
+    """For functions that only kernels and routines call. Any other call crashes."""
     if INTERPRETED:
         return function
     inner: dict[str, Any] = {"no_cpython_wrapper": True, "pipeline_class": RoutineCompiler}

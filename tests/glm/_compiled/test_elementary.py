@@ -1,12 +1,14 @@
 import numpy as np
 from numba import njit
 
+from survsel.glm._compiled.compiler import KernelCompiler
 from survsel.glm._compiled.elementary import exp, log
 
 
-@njit
 def apply_both(x, positive):
-    return np.array([exp(v) for v in x]), np.array([log(v) for v in positive])
+    compiled = njit(pipeline_class=KernelCompiler)
+    exp_of, log_of = compiled(lambda v: exp(v)), compiled(lambda v: log(v))
+    return np.array([exp_of(v) for v in x]), np.array([log_of(v) for v in positive])
 
 
 def test_exp_and_log_keep_full_relative_precision_and_pass_nan_on():
