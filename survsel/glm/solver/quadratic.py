@@ -80,41 +80,50 @@ class Quadratic(NamedTuple):
     stiffness: Floats  # at a group's first slot, the curvature that its steps assume
 
 
+def new_square(side: int) -> np.ndarray:
+    """For the Hessian, or the factor, of so many columns."""
+    return aligned(side, cholesky.width(side))
+
+
 def new_quadratic(
     columns: int,
     widest: int,
     points: int,
     spare: np.ndarray,
     singles: Singles,
-    capacity: int | None,
+    hessian: np.ndarray,
+    factor: np.ndarray,
     packed: Packed = NOT_PACKED,
 ) -> Quadratic:
-    """Empty, with room for the Hessian of `capacity` columns. With None it is matrix-free."""
-    side = min(capacity or 0, columns)
+    """Empty, with a slot for each row of `hessian`. If that has none, it is matrix-free."""
+    side = len(hessian)
     slots = side or columns
-    square = aligned(2 * side + cholesky.SCRATCH_ROWS, cholesky.width(side))
     remembered = max(slots, cholesky.width(anderson.DEPTH))
-    vectors = np.empty((15, padded(slots)))
     return Quadratic._make([
-        capacity is not None, np.zeros(1, _STATUS)[0], np.full(columns, -1), spare,
-        singles, packed,
+        side > 0, np.zeros(1, _STATUS)[0], np.full(columns, -1), spare, singles, packed,
         np.arange(max(slots, points, MOST)), np.empty((slots, widest)),
-        square[:side], square[side : 2 * side], square[2 * side :],
+        hessian, factor, aligned(cholesky.SCRATCH_ROWS, factor.shape[1]),
         np.empty((anderson.ROWS, remembered)),
         np.empty((anderson.ROWS, remembered + side + packed.state.size)),
-        *np.empty((4, slots), np.int64), np.empty((1, padded(slots))), *vectors,
+        *np.empty((4, slots), np.int64), np.empty((1, padded(slots))),
+        *np.empty((15, padded(slots))),
     ])  # fmt: skip
+
+
+def enlarged(square: np.ndarray, used: int, side: int) -> np.ndarray:
+    """A larger one with the same first rows. A factor's rows end with a value of their own."""
+    new = new_square(side)
+    new[:used, : square.shape[1]], new[:used, -1] = square[:used], square[:used, -1]
+    return new
 
 
 def move_into(old: Quadratic, new: Quadratic) -> Quadratic:
     """`new`, which has more room, with all that `old` holds."""
-    size, active = old.status["n_slots"], old.status["n_active"]
-    used: tuple[Any, ...] = old._replace(hessian=old.hessian[:size], factor=old.factor[:active])
+    sources: tuple[Any, ...] = old
     targets: tuple[Any, ...] = new
-    for source, target in zip(used, targets, strict=True):
-        if isinstance(source, np.ndarray) and not np.may_share_memory(source, target):
+    for source, target in zip(sources, targets, strict=True):
+        if isinstance(source, np.ndarray) and source is not target:
             target[tuple(map(slice, source.shape))] = source
-    new.factor[:active, -1] = old.factor[:active, -1]
     return new._replace(status=old.status)
 
 

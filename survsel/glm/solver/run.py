@@ -16,7 +16,7 @@ from survsel.glm.solver.packed import NOT_PACKED, new_packed
 from survsel.glm.solver.path_loop import CROWDED, ENDED, Stop, solve_path
 from survsel.glm.solver.path_state import BLOCK, start_path, widened
 from survsel.glm.solver.products import Matrix
-from survsel.glm.solver.quadratic import Quadratic, move_into, new_quadratic
+from survsel.glm.solver.quadratic import Quadratic, enlarged, move_into, new_quadratic, new_square
 from survsel.glm.solver.state import Rules, SolverState, allocate
 
 #: The most columns whose Hessian is ever stored.
@@ -98,7 +98,7 @@ class Solver:
             if not self._run(self.penalty, stop, upto):
                 return False
         if not self.model.stored:  # Folds that wait their turn must not each hold packed columns.
-            self.model = self._new_model(None)
+            self._empty_model(0)
         return True
 
     def points(self) -> Points:
@@ -132,29 +132,47 @@ class Solver:
         at_zero = _ZERO_LAMBDA * min(1.0, 1e-4 / self.tol) if lam == 0 else 0.0
         return self._size * max(_ROUNDING / self.tol, at_zero)
 
-    def _new_model(self, capacity: int | None) -> Quadratic:
+    def _new_model(self, hessian: np.ndarray, factor: np.ndarray) -> Quadratic:
         _, p, points, _, widest, _ = self._shape
-        packed = NOT_PACKED if capacity else new_packed(self.z, self._loss)
+        packed = NOT_PACKED if len(hessian) else new_packed(self.z, self._loss)
         scratch = self.model.spare, self.model.singles
-        return new_quadratic(p, widest, points, *scratch, capacity, packed)
+        return new_quadratic(p, widest, points, *scratch, hessian, factor, packed)
+
+    def _empty_model(self, capacity: int) -> None:
+        """With 0, a matrix-free one."""
+        self.model = self._new_model(new_square(capacity), new_square(capacity))
+
+    def _grow_model(self) -> None:
+        """One square at a time, since on square data they are most of the memory."""
+        _, p, _, _, widest, _ = self._shape
+        side, status = len(self.model.hessian), self.model.status
+        side = min(side + max(side // 4, 128) + widest, self._storable, p)
+        self.model = self.model._replace(
+            hessian=enlarged(self.model.hessian, status["n_slots"], side)
+        )
+        self.model = self.model._replace(
+            factor=enlarged(self.model.factor, status["n_active"], side)
+        )
+        self.model = move_into(self.model, self._new_model(self.model.hessian, self.model.factor))
 
     def _run(self, penalty: Penalty, stop: Stop, end: int) -> bool:
         floor, slack = self.floor(float(self.path.lambdas[end - 1])), 10 * _ROUNDING * self._size
         while True:
-            model = self.model
-            on_trial = not model.stored and self._storable < MAX_STORED
+            on_trial = not self.model.stored and self._storable < MAX_STORED
             iterations = _STALLED if on_trial else _MAX_ITERATIONS
             rules = Rules(self.tol, floor, slack, iterations, *self._flags)
-            state = SolverState(self.z, self._loss, penalty, model, self.path, rules, self._loan)
+            state = SolverState(
+                self.z, self._loss, penalty, self.model, self.path, rules, self._loan
+            )
             self.solved, status = self._solve(state, stop, self.solved, end)
-            if status == FULL and len(model.columns) < self._storable:
-                capacity = min(len(model.columns) * 3 // 2 + model.blocks.shape[1], self._storable)
-                self.model = move_into(model, self._new_model(capacity))
+            del state  # It would keep an outgrown model alive.
+            if status == FULL and len(self.model.columns) < self._storable:
+                self._grow_model()
             elif status == FULL:
-                self.model = self._new_model(None)
+                self._empty_model(0)
             elif status == STUCK and on_trial:
-                self._storable = MAX_STORED
-                self.model = self._new_model(min(2 * int(model.status["n_slots"]) + 8, MAX_STORED))
+                self._storable, wanted = MAX_STORED, 2 * int(self.model.status["n_slots"]) + 8
+                self._empty_model(min(wanted, MAX_STORED, len(penalty.l1)))
             elif status == CROWDED:
                 self.path = widened(self.path)
             else:

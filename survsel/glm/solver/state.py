@@ -12,7 +12,7 @@ from survsel.glm.solver.loan import Loan
 from survsel.glm.solver.matrix import aligned
 from survsel.glm.solver.path_state import BLOCK, PathState, new_path
 from survsel.glm.solver.products import Matrix
-from survsel.glm.solver.quadratic import Quadratic, new_quadratic
+from survsel.glm.solver.quadratic import Quadratic, new_quadratic, new_square
 
 
 class Rules(NamedTuple):
@@ -49,6 +49,7 @@ def allocate(
     rows = aligned(kept + max(spare, 2 + state_rows, 1 + for_singles) + state_rows, padded(n + 1))
     vectors = rows.ravel()[: (kept + spare) * padded(n)].reshape(kept + spare, -1)
     singles = new_singles(n, rows[kept + 1 : -state_rows].ravel())
-    model = new_quadratic(p, widest, points, vectors[kept:], singles, capacity)
+    squares = new_square(min(capacity, p)), new_square(min(capacity, p))
+    model = new_quadratic(p, widest, points, vectors[kept:], singles, *squares)
     path = new_path(n, p, points, vectors[:kept])
     return model, path, rows[kept + 2 :][:state_rows], rows[-state_rows:]
