@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import chardet
-import clevercsv
 
 from survsel.data import limits
 from survsel.data.io.layout import HEAD_ROWS
@@ -23,6 +22,7 @@ from survsel.errors import InputError
 _JUDGED_BYTES, _CONFIDENCE, _LEAD = 512, 0.02, 2
 # Not Big5 or Thai, which are guessed with confidence for text as plain as "°C".
 _TRUSTED = re.compile("utf|cp125[0-4]|gb18030|cp932|shift_jis|cp949|euc_kr")
+_DELIMITERS = [",", ";", "\t", "|"]
 _COMMON = ("cp1252", "cp1250", "cp1251", "gb18030", "big5", "cp932", "cp949")
 
 
@@ -110,10 +110,12 @@ def with_dialect(text: TextFile) -> TextFile:
         sample = sample[: sample.rindex("\n")]
     # Spaces and apostrophes are common inside cells, so they only count as a last resort.
     sample = sample.replace("'", "").replace("\\", "")
-    dialect = clevercsv.Detector().detect(re.sub(" +", "", sample), delimiters=list(",;\t|"))
-    delimiter = dialect.delimiter if dialect else ""
-    if not delimiter:
-        delimiter = max(",;\t|", key=sample.count)
-        if 2 * sample.count(delimiter) < sample.count("\n") and text.path.suffix.lower() != ".csv":
-            delimiter = " "
+    delimiter = max(_DELIMITERS, key=sample.count)
+    if 2 * sample.count(delimiter) < sample.count("\n") and text.path.suffix.lower() != ".csv":
+        delimiter = " "
+    if any(other in sample for other in _DELIMITERS if other != delimiter):
+        import clevercsv  # It takes 0.2 s, and is only needed to choose.
+
+        dialect = clevercsv.Detector().detect(re.sub(" +", "", sample), delimiters=_DELIMITERS)
+        delimiter = (dialect and dialect.delimiter) or delimiter
     return replace(text, delimiter=delimiter, padded=f'{delimiter} "' in sample)
