@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import matplotlib as mpl
@@ -111,6 +112,13 @@ def _settle_text(texts: Iterable[Text]) -> None:
         text.set_fontfamily(own if text.get_text().isascii() else list(dict.fromkeys(families)))
 
 
+def _measure_once(text: Any) -> None:
+    """matplotlib would measure a label eight times. From here on, only its words may change."""
+    if measure := getattr(text, "_get_layout", None):
+        known = cache(lambda words, renderer: measure(renderer))
+        text._get_layout = lambda renderer: known(text.get_text(), renderer)
+
+
 class _ReportFigure(Figure):
     """Unlike a user's figure, it takes the size that its drawing asks for."""
 
@@ -172,7 +180,9 @@ def laid_out(draw: Callable[[Axes], object]) -> Figure:
         FigureCanvasAgg(figure)
         draw(figure.add_subplot())
         for ax in figure.axes:
-            _settle_text(ax.findobj(Text))
+            _settle_text(texts := ax.findobj(Text))
+            for text in texts:
+                _measure_once(text)
         engine = figure.get_layout_engine()
         assert engine is not None
         engine.execute(figure)

@@ -2,8 +2,8 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from html import escape
 from typing import Any
-from xml.sax.saxutils import escape
 
 import docx
 from docx.enum.style import WD_STYLE_TYPE
@@ -72,7 +72,7 @@ def _define_styles(word: Any) -> None:
 
 
 def _run(text: str, bold: bool = False) -> str:
-    lines = escape(printable(text)).split("\n")
+    lines = escape(printable(text), quote=False).split("\n")
     words = "<w:br/>".join(f'<w:t xml:space="preserve">{line}</w:t>' for line in lines)
     return f"<w:r>{'<w:rPr><w:b/></w:rPr>' * bold}{words}</w:r>"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from itertools import takewhile
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -144,12 +145,16 @@ def lambda_axis(ax: Axes, lambdas: np.ndarray, pad: float = 1.0) -> None:
 
 def _spread(wanted: np.ndarray, gap: float) -> np.ndarray:
     """Heights in [0, 1], at least `gap` apart and as near as possible to those wanted."""
-    from scipy.optimize import isotonic_regression
-
     order = np.argsort(wanted, kind="stable")
     steps = gap * np.arange(len(wanted))
+    # Isotonic regression. Importing SciPy's would take as long as drawing a figure.
+    pools: list[list[float]] = []
+    for height in wanted[order] - steps:
+        pools.append([height])
+        while len(pools) > 1 and fmean(pools[-2]) > fmean(pools[-1]):
+            pools[-2:] = [pools[-2] + pools[-1]]
     placed = np.empty(len(wanted))
-    placed[order] = steps + isotonic_regression(wanted[order] - steps).x.clip(0, 1 - steps[-1])
+    placed[order] = steps + np.clip([fmean(p) for p in pools for _ in p], 0, 1 - steps[-1])
     return placed
 
 
