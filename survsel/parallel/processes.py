@@ -27,12 +27,11 @@ def process_pool(count: int) -> Iterator[Executor]:
 
     A copy is ready at once, where a new one takes 2 s: a third of a small analysis.
     """
-    fork = _can_fork()
+    fork = can_fork()
     pool = _pool(count, context=multiprocessing.get_context("fork")) if fork else _kept(count)
     try:
         if fork:
-            with warnings.catch_warnings():  # Python counts the idle threads of C libraries too.
-                warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+            with forking():
                 pool.submit(int)
         yield pool
     except BaseException:
@@ -43,9 +42,17 @@ def process_pool(count: int) -> Iterator[Executor]:
         pool.shutdown()
 
 
-def _can_fork() -> bool:
+def can_fork() -> bool:
     """Another thread might hold a lock, and the system libraries of macOS do not survive it."""
     return sys.platform == "linux" and threading.active_count() == 1
+
+
+@contextmanager
+def forking() -> Iterator[None]:
+    """Python warns of threads at a fork, and counts the idle ones of C libraries too."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+        yield
 
 
 def _kept(count: int) -> ProcessPoolExecutor:
