@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 
+import numpy as np
 from joblib import effective_n_jobs
 
 from survsel.glm._compiled.kernel import compile_annotated, on_compile
+from survsel.glm.solver.descent import descent_address
 from survsel.glm.solver.path_loop import solve_path
 
 #: Where the kernels are that an analysis needs after the solver, in the order that it needs them.
@@ -35,6 +37,7 @@ _SCRIPT = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as m; m.co
 
 def compile_the_rest() -> None:
     gc.set_threshold(30_000)  # as the command does: most of what Numba makes is kept
+    descent_address(np.dtype(np.float64))
     for name in MODULES:
         compile_annotated(import_module(f"survsel.{name}"))
 

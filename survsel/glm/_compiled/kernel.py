@@ -36,11 +36,11 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, and keep the result on disk."""
     if INTERPRETED:
         return np.errstate(all="ignore")(function)
-    compiled = njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
+    compiled = njit(**_OPTIONS | options, pipeline_class=KernelCompiler)(function)
     compiled._cache = KernelCache(function)
     return compiled
 
@@ -98,8 +98,12 @@ def entry_point(function: Any, precision: Any = np.float64) -> Callable[..., Any
     """
     if INTERPRETED:
         return function
+    return function.compile(annotated_types(function, precision))
+
+
+def annotated_types(function: Any, precision: Any) -> tuple[Any, ...]:
     hints = [hint for name, hint in get_annotations(function.py_func).items() if name != "return"]
-    return function.compile(tuple(_numba_type(hint, precision) for hint in hints))
+    return tuple(_numba_type(hint, precision) for hint in hints)
 
 
 def compile_annotated(module: ModuleType) -> None:
@@ -124,18 +128,28 @@ def interface(result: Any, *parameters: Any) -> tuple[Callable[[Any], int], Any]
     @cache
     @in_python(lambda function: function)
     def address(function: Any) -> int:
-        function.compile(given)
-        found = function.overloads[given]
-        return found.library.get_pointer_to_function(found.fndesc.llvm_func_name)
+        return address_for(function, given)
 
-    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        convention = context.call_conv
-        kind = convention.get_function_type(returned, given).as_pointer()
+    return address, caller(returned, given)
+
+
+def address_for(function: Any, given: tuple[Any, ...]) -> int:
+    function.compile(given)
+    found = function.overloads[given]
+    return found.library.get_pointer_to_function(found.fndesc.llvm_func_name)
+
+
+def caller(returned: Any, given: tuple[Any, ...] | None = None) -> Any:
+    """A compiled `call(address, arguments)`. Without `given` types, they are the arguments' own."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention, taken = context.call_conv, tuple(signature.args[1])
+        kind = convention.get_function_type(returned, taken).as_pointer()
         target, arguments = (
             builder.inttoptr(values[0], kind),
             cgutils.unpack_tuple(builder, values[1]),
         )
-        status, value = convention.call_function(builder, target, returned, given, arguments)
+        status, value = convention.call_function(builder, target, returned, taken, arguments)
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)
         return value
@@ -143,9 +157,9 @@ def interface(result: Any, *parameters: Any) -> tuple[Callable[[Any], int], Any]
     @in_python(lambda function, arguments: function(*arguments))
     @instructions
     def call(_: Any, at: Any, arguments: Any) -> Any:
-        return returned(at, types.Tuple(given)), build
+        return returned(at, types.Tuple(given) if given else arguments), build
 
-    return address, call
+    return call
 
 
 @contextmanager

@@ -4,6 +4,8 @@ Numba passes one by value, at seven words an array. The solver's hold some seven
 copying those at each call is much of the work of a small fit.
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from numba import types
@@ -11,7 +13,14 @@ from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, lower_getattr_generic, models, register_model
 
-from survsel.glm._compiled.kernel import in_python, instructions
+from survsel.glm._compiled.kernel import (
+    address_for,
+    annotated_types,
+    caller,
+    in_python,
+    instructions,
+    kernel,
+)
 
 
 class _Reference(types.Type):
@@ -39,6 +48,22 @@ def refer(_: Any, record: Any) -> Any:
         return cgutils.alloca_once_value(builder, values[0])
 
     return _Reference(record)(record), build
+
+
+def detached(function: Callable[..., int]) -> tuple[Callable[[Any], int], Any]:
+    """For a routine that few fits need: `address(precision)`, which compiles it, and a `call`.
+
+    Its first argument is a reference.
+    """
+    compiled = kernel(function, no_cpython_wrapper=True)
+
+    @cache
+    @in_python(lambda precision: compiled)
+    def address(precision: Any) -> int:
+        record, *others = annotated_types(compiled, precision)
+        return address_for(compiled, (_Reference(record), *others))
+
+    return address, caller(types.int64)
 
 
 @infer_getattr

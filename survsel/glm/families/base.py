@@ -92,6 +92,10 @@ class Family:
                 f"y is {used[0]:g} in every row used. One class or value leaves nothing to predict."
             )
 
+    def mean(self, values: np.ndarray) -> float:
+        """Weighted, in the kernels' order. BLAS would wake its threads, which then spin."""
+        return float((self.floats[0] * values).sum())
+
     def null_intercept(self, offset: np.ndarray) -> float:
         """The intercept that fits alone, or a start for it."""
         return 0.0

@@ -49,8 +49,7 @@ class Binomial(Family):
         super().check_fittable(intercept=True)
 
     def null_intercept(self, offset: np.ndarray) -> float:
-        share = self.floats[0]
-        return float(np.log((share @ self.y) / (share @ (1 - self.y))) - share @ offset)
+        return np.log(self.mean(self.y) / self.mean(1 - self.y)) - self.mean(offset)
 
     def classes(self) -> np.ndarray:
         return self.y

@@ -30,8 +30,8 @@ class Gaussian(Family):
     early_stop = (1, 1e-5, True)
 
     def null_intercept(self, offset: np.ndarray) -> float:
-        return float(self.floats[0] @ (self.y - offset))
+        return self.mean(self.y - offset)
 
     def ridge_divisor(self, offset: np.ndarray, intercept: bool) -> float:
         spread = self.y - offset - (self.null_intercept(offset) if intercept else 0.0)
-        return float(np.sqrt(self.floats[0] @ spread**2)) or 1.0
+        return self.mean(spread**2) ** 0.5 or 1.0

@@ -45,5 +45,5 @@ class Poisson(Family):
         return [self.y > 0]
 
     def null_intercept(self, offset: np.ndarray) -> float:
-        share, top = self.floats[0], offset.max()
-        return float(np.log((share @ self.y) / (share @ np.exp(offset - top))) - top)
+        top = offset.max()
+        return float(np.log(self.mean(self.y) / self.mean(np.exp(offset - top))) - top)

@@ -5,6 +5,7 @@ quicker under a large ridge term.
 """
 
 from survsel.glm._compiled.kernel import Floats, routine
+from survsel.glm._compiled.references import detached
 from survsel.glm.penalty import Penalty, crosses, is_free, norm
 from survsel.glm.solver import anderson, cholesky
 from survsel.glm.solver.packed import bending, clear, couple
@@ -19,8 +20,7 @@ _ENOUGH = 0.03
 _ENOUGH_IF_EXACT = 1e-3
 
 
-@routine
-def minimise_by_descent(
+def _minimise(
     solver: SolverState, beta: Floats, gradient: Floats, lam: float, tol: float, floor: float
 ) -> int:
     """Move `beta`, and `gradient` with it, towards the model's minimum. Returns the sweeps made."""
@@ -60,6 +60,10 @@ def minimise_by_descent(
     for s in range(used):
         beta[model.columns[s]], gradient[model.columns[s]] = model.x[s], model.slope[s]
     return made
+
+
+#: A plain lasso does without descent, which would be a fifth of its wait for the compiler.
+descent_address, minimise_by_descent = detached(_minimise)
 
 
 @routine

@@ -217,7 +217,7 @@ def _minimise(
         return
     # Among correlated columns, each can be content when it is visited and not after the others.
     tol = rules.tol * (0.01 if iteration > _PATIENCE else 1.0)
-    sweeps = minimise_by_descent(solver, beta, gradient, lam, tol, floor)
+    sweeps = minimise_by_descent(rules.descent_at, (solver, beta, gradient, lam, tol, floor))
     status.descent_is_slow |= sweeps > 2 + status.n_slots // 60
 
 

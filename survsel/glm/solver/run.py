@@ -10,6 +10,7 @@ from survsel.glm._compiled.kernel import FloatRows, entry_point, kernel
 from survsel.glm.families.base import Family
 from survsel.glm.families.loss import Loss, evaluate
 from survsel.glm.penalty import Penalty
+from survsel.glm.solver.descent import descent_address
 from survsel.glm.solver.loan import NO_LOAN, Loan, lend
 from survsel.glm.solver.newton import FULL, STUCK
 from survsel.glm.solver.packed import NOT_PACKED, new_packed
@@ -160,7 +161,9 @@ class Solver:
         while True:
             on_trial = not self.model.stored and self._storable < MAX_STORED
             iterations = _STALLED if on_trial else _MAX_ITERATIONS
-            rules = Rules(self.tol, floor, slack, iterations, *self._flags)
+            descends = any(self._flags[1:]) or not self.model.stored
+            descent = descent_address(self.z.dense.dtype) if descends else 0
+            rules = Rules(self.tol, floor, slack, iterations, *self._flags, descent)
             state = SolverState(
                 self.z, self._loss, penalty, self.model, self.path, rules, self._loan
             )

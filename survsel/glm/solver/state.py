@@ -23,6 +23,7 @@ class Rules(NamedTuple):
     constant_hessian: bool
     grouped: bool
     ridged: bool
+    descent_at: int  # 0 for a stored model with neither
 
 
 class SolverState(NamedTuple):
