@@ -16,8 +16,8 @@ from survsel.glm.solver.hessian import SingleRows, extend_hessian
 from survsel.glm.solver.products import Matrix, combine
 
 #: How far, in standardised coefficients, a point may lie from where its Hessian is taken.
-_REACH = 0.1
-_ROWS_PER_COLUMN, _FEWEST_COLUMNS = 60, 16
+_REACH = 0.2
+_ROWS_PER_COLUMN, _FEWEST_COLUMNS = 20, 16
 
 
 class Loan(NamedTuple):
