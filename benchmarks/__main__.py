@@ -14,7 +14,7 @@ from pathlib import Path
 # The peers inherit these, and BLAS reads them when it loads.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
-from benchmarks import product, scale, tables, workloads
+from benchmarks import command, product, scale, tables, workloads
 from benchmarks.peers import Peer
 from benchmarks.race import Bench, Race, race
 from survsel.glm._compiled.registers import WIDTH
@@ -41,15 +41,15 @@ OTHERS = {
     "estimators": product.estimators,
     "select": product.select,
     "cores": product.cores,
-    "command-line": product.command_line,
     "readers": product.readers,
     "outputs": product.outputs,
     "memory": scale.memory,
     "scaling": scale.scaling,
     "biobank": scale.biobank,
 }
-SUITES = [*RACES, *OTHERS]
-ON_REQUEST = ["cv-seen", "cv-large", "biobank"]
+COMMANDS = {"command-line": command.everyday, "command-large": command.large}
+SUITES = [*RACES, *OTHERS, *COMMANDS]
+ON_REQUEST = ["cv-seen", "cv-large", "biobank", "command-large"]
 
 
 def parse() -> argparse.Namespace:
@@ -64,10 +64,14 @@ def parse() -> argparse.Namespace:
     add("--no-peers", action="store_true", help="time survsel alone")
     add("--budget", type=float, default=0.4, help="seconds of repeats for each timing (0.4)")
     add("--limit", type=float, default=60, help="seconds after which a peer is stopped (60)")
+    add("--baseline", type=Path, metavar="DIR", help="a checkout to time the command against")
+    add("--cohort-seed", type=int, default=0, help="of the command's and features' cohorts (0)")
     add("--out", type=Path, help="a folder for results.md and chart.png")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suite {sorted(unknown)}; choose from {', '.join(SUITES)}")
+    if options.baseline and not (options.baseline / "survsel").is_dir():
+        parser.error(f"--baseline {options.baseline} holds no survsel folder")
     everything = [suite for suite in SUITES if suite not in ON_REQUEST]
     options.suites = options.suites or (["path"] if options.workload else everything)
     return options
@@ -122,6 +126,8 @@ def run_suites(options: argparse.Namespace, bench: Bench) -> Iterator[str]:
             if options.out and not charted:
                 tables.chart(races, options.out / "chart.png")
                 charted = True
+        elif suite in COMMANDS:
+            yield from COMMANDS[suite](options.cohort_seed, options.baseline)
         else:
             yield from OTHERS[suite](bench)
         print(f"({suite} took {time.monotonic() - began:.0f} s)", file=sys.stderr)
@@ -131,8 +137,8 @@ def main() -> None:
     options = parse()
     with ExitStack() as stack:
         peers = []
-        for command in peer_commands(options):
-            peers.append(Peer(command))
+        for words in peer_commands(options):
+            peers.append(Peer(words))
             stack.callback(peers[-1].close)
         outputs = [sys.stdout]
         if options.out:

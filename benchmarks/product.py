@@ -1,7 +1,5 @@
 """Suites that time the product around the solver. Each yields the lines of a Markdown section."""
 
-import subprocess
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -132,23 +130,6 @@ def cores(bench: Bench) -> Iterator[str]:
             cells += [f"{duration(one)} → {duration(two)}", f"{one / two:.2f}×"]
         same = all(first[2] == second[2] for first, second in turns)
         yield row([name, *cells, "yes" if same else "NO"])
-
-
-def command_line(bench: Bench) -> Iterator[str]:
-    yield "\n### The command line (wall time, all cores, kernels cached; 500 × 50, simulated)\n"
-    yield header("Command", "Time")
-    with TemporaryDirectory() as folder:
-        simulated_table(500, 50).to_csv(Path(folder, "cohort.csv"), index=False)
-        for arguments, repeats in (
-            ("--help", 5),
-            ("select cohort.csv --time time --event event --quick --out quick", 2),
-            ("select cohort.csv --time time --event event --out report", 1),
-            ("predict report/model.json cohort.csv", 3),
-        ):
-            command = [sys.executable, "-m", "survsel", *arguments.split()]
-            run = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
-            seconds = min(_wall_time(run)[0] for _ in range(repeats))
-            yield row([f"`survsel {arguments}`", duration(seconds)])
 
 
 def readers(bench: Bench) -> Iterator[str]:
