@@ -21,7 +21,7 @@ from survsel.data.records import Cohort
 from survsel.glm.tuning import Coefficients, Fit
 from survsel.model.predicted import Predicted
 from survsel.parallel import CANNOT_FIT, Failure, Task
-from survsel.stats.stepwise import Refit, backward_aic, fit_unpenalized
+from survsel.stats.stepwise import FullModel, Refit, backward_aic, fit_unpenalized
 
 LABELS = {
     "lasso_min": "Lasso at lambda.min",
@@ -108,7 +108,7 @@ class Rivals:
             "curves": lambda: Rival(with_curves(self.fitted)),
             "stable": self._stable,
             "ridge": lambda: self._rival(self._tuned("ridge").model),
-            "full": lambda: self._unpenalized(self._full),
+            "full": lambda: self._unpenalized(self._full.refit()),
             "backward": self._backward,
             "forest": lambda: Forest.grow(self.fitted.training, self.fitted.seed),
             chosen_key(self.fitted.procedure): lambda: Rival(self.fitted),
@@ -153,14 +153,13 @@ class Rivals:
         return fit
 
     @cached_property
-    def _full(self) -> Refit:
+    def _full(self) -> FullModel:
         training = self.fitted.training
-        return fit_unpenalized(training.columns, training.cohort.outcome)
+        return FullModel(training.columns, training.cohort.outcome)
 
     def _backward(self) -> Rival:
-        columns, cohort = self.fitted.training.columns, self.fitted.training.cohort
-        refit = backward_aic(columns, cohort.outcome, cohort.constraints.always, self._full)
-        rival = self._unpenalized(refit)
+        cohort = self.fitted.training.cohort
+        rival = self._unpenalized(backward_aic(self._full, cohort.constraints.always))
         complete = len(cohort.terms.with_parents(rival.selected)) == len(rival.selected)
         return rival if complete else self._refitted(rival.selected)
 

@@ -112,8 +112,12 @@ def evaluate(
     omitted: Omissions,
     apparent: Mapping[str, float] | None = None,
     decisions: Decisions | None = None,
+    smooth: bool = True,
 ) -> Evaluation:
-    """Every measure with its interval, and the curves. `decisions` adds those about acting."""
+    """Every measure with its interval, and the curves. `decisions` adds those about acting.
+
+    The `smooth` calibration curve is the costliest part, and no score needs it.
+    """
     outcome, main = scorer.outcome, scorer.measures[0]
     estimates = {measure: scorer.estimate(measure, predicted) for measure in scorer.measures}
     scores = [score(m, (apparent or {}).get(m.key), found) for m, found in estimates.items()]
@@ -121,7 +125,7 @@ def evaluate(
     inflation = first.inflation if first else 1.0
     slope = omitted.attempt("slope", calibration_slope, outcome, predicted, inflation)
     means = {t: mean for t, mean in scorer.means(predicted).items() if np.isfinite(mean).any()}
-    tried = [omitted.attempt("calibration", _calibration, *pair) for pair in means.items()]
+    tried = [omitted.attempt("calibration", _calibration, *pair, smooth) for pair in means.items()]
     calibrations = tuple(filter(None, tried))
     scores += _calibration_scores(slope, calibrations)
     curves = Curves(slope, calibrations)
@@ -149,10 +153,10 @@ def evaluate(
     return Evaluation({found.measure.key: found for found in scores}, curves, chance_p)
 
 
-def _calibration(target: Target, predicted: np.ndarray) -> Calibration:
+def _calibration(target: Target, predicted: np.ndarray, smooth: bool) -> Calibration:
     known, mean = over_repeats(predicted)
     target = target if known.all() else Target(target.outcome.take(known), target.horizon)
-    return calibration_curve(target, mean)
+    return calibration_curve(target, mean, smooth)
 
 
 def _calibration_scores(slope: Interval | None, curves: Sequence[Calibration]) -> Iterator[Score]:

@@ -17,7 +17,7 @@ def weigh(imputations: Imputations, seed: Seed) -> Evidence:
     if not design.terms.are_plain:
         each = tuple(Term(t.inputs) if len(t.inputs) == 1 else t for t in design.terms.each)
         terms = replace(design.terms, each=each)
-        X = terms.encode(training.X[:, design.terms.coded_columns])
+        X = terms.encode(training.coded)
         training = Training(cohort, replace(design, terms=terms), X)
     straight = {term.name for term in training.design.terms.each if not term.is_plain}
     completed, always = replace(imputations, training=training), set(cohort.constraints.always)

@@ -41,9 +41,15 @@ class Training:
             cohort, *Design.learn_and_encode(cohort.terms, cohort.values, cohort.outcome.clusters)
         )
 
+    @property
+    def coded(self) -> np.ndarray:
+        """The variables' own columns, with their gaps filled. It may be X itself."""
+        terms = self.design.terms
+        return self.X if terms.are_plain else self.X.take(terms.coded_columns, axis=1)
+
     def expanded(self, cohort: Cohort) -> "Training":
         """The same rows as a cohort with more terms. Their gaps are filled already."""
-        coded = self.X[:, self.design.terms.coded_columns]
+        coded = self.coded
         terms = cohort.terms.learn(coded)
         return Training(cohort, replace(self.design, terms=terms), terms.encode(coded))
 

@@ -40,11 +40,16 @@ from survsel.bayes.posterior import Posterior, bayesian_lasso, check_samplable
 from survsel.bayes.scores import Explanation, explain_fit
 from survsel.data.cohort import prepare
 from survsel.data.records import Cohort
-from survsel.parallel import Failure, Progress, Workers, interruptibly, open_workers
+from survsel.parallel import Failure, Progress, Task, Workers, interruptibly, open_workers
 from survsel.settings import Settings
-from survsel.stats.describe import table_one
+from survsel.stats.assumptions import Assumptions
+from survsel.stats.describe import TableOne, table_one
 from survsel.stats.effects import EffectTable
+from survsel.stats.evidence.result import Evidence
+from survsel.stats.inference import Inference
 from survsel.stats.measures import left_out
+
+_COST_OF_DESCRIBING = 30  # where a half-sample costs 2
 
 
 def analyse(source: Any, settings: Settings, progress: Progress | None = None) -> Analysis:
@@ -84,6 +89,18 @@ class Resampled:
     centres: Centres | None = None
     instability: Instability | None = None
     outer: OuterFolds | None = None  # where they validated the model
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    """What the whole cohort shows without resampling."""
+
+    evidence: Evidence | None
+    inference: Inference | None
+    univariable: EffectTable | None
+    refit: EffectTable | None
+    assumptions: Assumptions
+    table_one: TableOne
 
 
 class Run:
@@ -129,6 +146,22 @@ class Run:
         seed = self.plan.seed(Stream.IMPUTATION)
         return Imputations.draw(self.training, seed, self.settings.imputations)
 
+    @cached_property
+    def described(self) -> Described:
+        omitted, seed = self.omitted, self.plan.seed(Stream.EVIDENCE)
+        evidence = omitted.attempt("evidence", lambda: weigh(self.imputations, seed))
+        supported = evidence.supported if evidence else ()
+        inference = omitted.attempt(
+            "inference", lambda: effects.infer(self.rivals, self.imputations, supported)
+        )
+        return Described(
+            evidence,
+            inference,
+            *self._conventional_tables(),
+            interruptibly(effects.assumptions, self.rivals.fitted),
+            interruptibly(table_one, self.plan.cohort),
+        )
+
     def run(self, unseen: external.Unseen | None, workers: Workers) -> Analysis:
         plan, fit, omitted = self.plan, self.fit, self.omitted
         cohort, tested = plan.cohort, None
@@ -138,20 +171,13 @@ class Run:
             tested = external.validate_externally(
                 plan, unseen, self.model, self.own, self.decisions
             )
-        evidence = omitted.attempt(
-            "evidence", lambda: weigh(self.imputations, plan.seed(Stream.EVIDENCE))
-        )
-        supported = evidence.supported if evidence else ()
-        inference = omitted.attempt(
-            "inference", lambda: effects.infer(self.rivals, self.imputations, supported)
-        )
-        resampled = self._resample(workers)
+        resampled, described = self._resample(workers), self.described
         posterior = omitted.attempt("posterior", self._posterior) if self.settings.bayes else None
 
         self.progress("Summarising", 0, 1)
-        assumptions = interruptibly(effects.assumptions, self.rivals.fitted)
+        evidence, inference = described.evidence, described.inference
         halves = resampled.halves.stability if resampled.halves else None
-        others = OtherMethods(resampled.methods, *self._conventional_tables())
+        others = OtherMethods(resampled.methods, described.univariable, described.refit)
         fitted = self.rivals.fitted
         features = summary.features(fitted, fit, resampled.halves, inference, evidence, others)
         return Analysis(
@@ -170,9 +196,9 @@ class Run:
                 *cohort.findings,
                 *summary.model_findings(self.procedure, fit, halves, resampled.performance),
                 *subgroups.findings(resampled.subgroups, resampled.centres),
-                *assumptions.findings,
+                *described.assumptions.findings,
             ),
-            table_one=interruptibly(table_one, cohort),
+            table_one=described.table_one,
             lambda_=fit.lambda_,
             intercept=self.model.intercept,
             selected=sorted(self.selected, key=lambda name: -abs(features[name].strength)),
@@ -194,7 +220,7 @@ class Run:
             inference=inference,
             comparison=others,
             score=score.assess(plan, self.model, resampled.outer, unseen, self.decisions),
-            assumptions=assumptions,
+            assumptions=described.assumptions,
             explanation=omitted.attempt("explanation", self._explanation),
             posterior=posterior,
             predictions=predictions.out_of_fold(cohort, resampled.outer, self.model.risk_cuts)
@@ -215,6 +241,8 @@ class Run:
         wanted = stability.request(self.fit, self.first)
         folds = validation.outer_folds(plan)
         tasks = {
+            # No resample needs it, so the other cores do not wait for it.
+            "described": [Task(lambda _: self.described, (), _COST_OF_DESCRIBING, local=True)],
             "rivals": [comparison.whole_cohort_task(self.fit, keys)] if keys else [],
             "halves": stability.tasks(plan, wanted) if selects else instability.tasks(plan),
             "folds": validation.fold_tasks(plan, folds, keys),

@@ -30,7 +30,7 @@ def _part(plan: Plan, rows: np.ndarray, predicted: Predicted | Failure | None) -
     reason = predicted.reason if isinstance(predicted, Failure) else _why_unscored(outcome)
     if reason or not isinstance(predicted, Predicted):
         return Part(None, None, blank, reason)
-    found = evaluate(plan.scorer.within_follow_up(outcome), predicted, Omissions())
+    found = evaluate(plan.scorer.within_follow_up(outcome), predicted, Omissions(), smooth=False)
     return Part(len(outcome), outcome.events, blank | found.scores)
 
 

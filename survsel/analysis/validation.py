@@ -62,8 +62,12 @@ def fit_and_predict(
         sample = Scorer(fitted.training.cohort.outcome, plan.horizons)
         inside, outside = sample.values(own.take(split.train)), plan.scorer.values(own)
         return Tested(split, {}, {key: inside[key] - outside[key] for key in inside})
-    predicted: dict[str, Predicted | Failure] = {OWN: own}
-    for key, rival in Rivals(fitted, plan.effort.pairs).attempt(methods).items():
+    chosen = comparison.chosen_key(plan.procedure)
+    predicted: dict[str, Predicted | Failure] = {OWN: own} | {
+        k: own for k in methods if k == chosen
+    }
+    others = [key for key in methods if key != chosen]
+    for key, rival in Rivals(fitted, plan.effort.pairs).attempt(others).items():
         predicted[key] = rival if isinstance(rival, Failure) else rival.predict(cohort)
     if score_items:
         try:

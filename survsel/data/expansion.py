@@ -64,7 +64,10 @@ def with_terms(cohort: Cohort, curves: Collection[str], added: Iterable[Term] = 
 def bendable(cohort: Cohort) -> list[str]:
     """The numbers that are lines, and have values enough for a curve."""
     names = [t.name for t in cohort.terms.each if t.is_plain and t.inputs[0].kind == "number"]
-    counts = _distinct(cohort.values[:, cohort.schema.positions(names)])
+    columns = np.array(cohort.schema.positions(names), dtype=int)
+    counts = _distinct(cohort.values[: 8 * LEAST_VALUES, columns])  # which settles most of them
+    few = counts < LEAST_VALUES
+    counts[few] = _distinct(cohort.values[:, columns[few]])
     return [name for name, count in zip(names, counts, strict=True) if count >= LEAST_VALUES]
 
 

@@ -112,8 +112,7 @@ class Schema:
         """The coded columns, as a new array, from a column per variable. Gaps stay NaN."""
         coded = np.take(values, self.owner, axis=1)
         if (levels := self.level >= 0).any():
-            codes = coded[:, levels]
-            coded[:, levels] = np.where(np.isnan(codes), np.nan, codes == self.level[levels])
+            np.copyto(coded, coded == self.level, where=levels & ~np.isnan(coded))
         coded[:, self.logged] = np.log(coded[:, self.logged])
         return coded
 

@@ -76,6 +76,10 @@ class Newton:
         )
         return End(end), work.table[_BETA].copy(), loss, n * hessian
 
+    def information(self, beta: np.ndarray) -> np.ndarray:
+        stay = Goal(0.0, np.inf, 0, True)
+        return self.maximise(beta, np.arange(len(beta)), np.eye(len(beta)), stay)[3]
+
 
 @kernel
 def _maximise(

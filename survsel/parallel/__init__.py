@@ -6,6 +6,7 @@ start (2 s) as it takes to resample, while the caller stands idle. So this proce
 first moment, and others join in when they are ready.
 """
 
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
@@ -15,6 +16,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from joblib import effective_n_jobs
+from joblib.externals.loky.backend.reduction import dumps
 from joblib.parallel import get_active_backend
 from numpy.linalg import LinAlgError
 
@@ -42,6 +44,7 @@ class Task:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     cost: int = 1  # a guess against the other tasks, for the progress bar
+    local: bool = False  # it needs what only this process holds, so it is never sent elsewhere
 
 
 @dataclass(frozen=True)
@@ -97,38 +100,48 @@ class Workers:
                     progress(stage, done, total)
         return results
 
-    def _lanes(self, study: Any, stack: ExitStack) -> list[_Lane]:
-        """One for each batch that may be under way. The first `threads` are in this process."""
+    def _elsewhere(self, study: Any, stack: ExitStack) -> list[_Lane]:
+        """A lane for each batch that may be under way outside this process."""
         if self.client is not None:
             from survsel.parallel.cluster import lanes
 
             return stack.enter_context(lanes(self.client, study, _attempt))
-        # Processes are copied before any thread starts. Two lanes each spare them a wait.
-        pools: list[Any] = []
-        if self.processes:
-            pools = [stack.enter_context(process_pool(self.processes))] * 2 * self.processes
-        threads: list[Any] = [stack.enter_context(_thread()) for _ in range(self.threads)]
-        return [partial(pool.submit, _attempt, study) for pool in [*threads, *pools]]
+        if not self.processes:
+            return []
+        # Pickled now, before any task here can add to the study's caches half way through.
+        pool, sent = stack.enter_context(process_pool(self.processes)), bytes(dumps(study))
+        # Two lanes each spare the processes a wait.
+        return [partial(pool.submit, _attempt_pickled, sent)] * 2 * self.processes
 
     def _share(self, study: Any, tasks: dict[T, Task], stack: ExitStack) -> Iterator[tuple[T, Any]]:
         """Each task's key and result, as they finish."""
         if not tasks:
             return
-        lanes, waiting, unfinished = self._lanes(study, stack), deque(tasks), len(tasks)
-        here = lanes[: self.threads]
+        elsewhere = self._elsewhere(study, stack)  # Processes are copied before any thread starts.
+        threads = [stack.enter_context(_thread()) for _ in range(max(self.threads, 1))]
+        here: list[_Lane] = [partial(thread.submit, _attempt, study) for thread in threads]
+        local = deque(key for key, task in tasks.items() if task.local)
+        waiting = deque(key for key, task in tasks.items() if not task.local)
+
+        def next_batch(lane: _Lane) -> list[T]:
+            if lane in here:
+                queue = local if local or not self.threads else waiting
+                return [queue.popleft()] if queue else []
+            # A trip elsewhere costs a tenth of a small fit, so it takes several at first.
+            size = 1 + len(waiting) // (8 * (self.threads + len(elsewhere)))
+            return [waiting.popleft() for _ in range(size)] if waiting else []
+
         # An empty batch comes back once its process has imported what the study needs.
         busy: dict[Future[list[Any]], tuple[_Lane, list[T]]] = {
-            lane([]): (lane, []) for lane in lanes[self.threads :] + here
+            lane([]): (lane, []) for lane in elsewhere + here
         }
+        unfinished = len(tasks)
         while unfinished:
             for future in wait(busy, _WAKE, FIRST_COMPLETED).done:
                 lane, keys = busy.pop(future)
                 yield from zip(keys, future.result(), strict=True)
                 unfinished -= len(keys)
-                if waiting:
-                    # A trip elsewhere costs a tenth of a small fit, so it takes several at first.
-                    size = 1 if lane in here else 1 + len(waiting) // (8 * len(lanes))
-                    keys = [waiting.popleft() for _ in range(size)]
+                if keys := next_batch(lane):
                     busy[lane([tasks[key] for key in keys])] = lane, keys
 
 
@@ -170,6 +183,10 @@ def _thread() -> Iterator[ThreadPoolExecutor]:
         raise
     finally:
         pool.shutdown(wait=not interrupted)
+
+
+def _attempt_pickled(study: bytes, batch: list[Task]) -> list[Any]:
+    return _attempt(pickle.loads(study), batch)
 
 
 def _attempt(study: Any, batch: list[Task]) -> list[Any]:

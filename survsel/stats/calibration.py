@@ -118,7 +118,7 @@ def _within_folds(outcome: Outcome, eta: np.ndarray, folds: np.ndarray) -> float
     return float(model.original(fit.beta)[0][0])
 
 
-def calibration_curve(target: Target, predicted: np.ndarray) -> Calibration:
+def calibration_curve(target: Target, predicted: np.ndarray, smooth: bool = True) -> Calibration:
     """A group has about ten events or more. One not followed to the horizon is left out."""
     outcome = target.outcome
     if len(outcome) < 2 * SMALLEST_GROUP:
@@ -142,7 +142,7 @@ def calibration_curve(target: Target, predicted: np.ndarray) -> Calibration:
         *(target.horizon, means, values, low, high, sizes, seen.value, expected.value),
         ratio=None if outcome.linear else _ratio(seen, expected),
         intercept=_intercept(target, predicted, seen),
-        smooth=_smooth(target, predicted) if len(points) > 2 else None,
+        smooth=_smooth(target, predicted) if smooth and len(points) > 2 else None,
         edges=tuple(edges.tolist()),
         counts=tuple(counts.tolist()),
     )

@@ -1,5 +1,6 @@
 """The unpenalized likelihood of a design: its contrasts and its maxima."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,24 +15,34 @@ from survsel.outcomes import Outcome
 from survsel.stats.columns import Columns
 
 MAX_COLUMNS = 2000  # a dense information matrix beyond this takes minutes per analysis
+_BLOCK_ROWS = 512  # transposed at a time, so that they stay in the cache
 SEPARATED = "The predictors separate the outcomes, so there is no unpenalized fit."
 
 
-def solve(information: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Solve with a jitter, so that a coefficient on its way to infinity gets a huge variance."""
-    size = len(information)
-    if not size:
-        return right.copy()
+def _jittered(information: np.ndarray, routine: Callable[[np.ndarray], Any]) -> np.ndarray:
+    """Apply a LAPACK routine to the Cholesky factor.
+
+    With a jitter, so that a coefficient on its way to infinity gets a huge variance.
+    """
     scale = max(information.diagonal().max(), 1e-6)
     for jitter in (1e-13, 1e-9):
-        _, solution, failed = lapack.dposv(information + jitter * scale * np.eye(size), right)
-        if not failed and np.isfinite(solution).all():
-            return solution
+        factor, failed = lapack.dpotrf(information + jitter * scale * np.eye(len(information)))
+        if not failed and np.isfinite(found := routine(factor)[0]).all():
+            return found
     raise NotEstimable(SEPARATED)
 
 
+def solve(information: np.ndarray, right: np.ndarray) -> np.ndarray:
+    if not len(information):
+        return right.copy()
+    return _jittered(information, lambda factor: lapack.dpotrs(factor, right))
+
+
 def invert(information: np.ndarray) -> np.ndarray:
-    return solve(information, np.eye(len(information)))
+    if not len(information):
+        return information.copy()
+    root = _jittered(information, lapack.dtrtri)
+    return root @ root.T
 
 
 def independent(information: np.ndarray) -> np.ndarray:
@@ -65,9 +76,9 @@ def quadratic(vector: np.ndarray, covariance: np.ndarray) -> float:
 
 def reference_levels(given: Columns, outcome: Outcome) -> dict[str, int]:
     """Which of each category's columns is its commonest level."""
-    weights = outcome.unit_weights
+    totals = outcome.unit_weights @ given.X if given.categories else np.zeros(0)
     return {
-        term: int(np.argmax(weights @ given.X[:, columns]))
+        term: int(np.argmax(totals[columns]))
         for term, columns in given.by_term.items()
         if term in given.categories
     }
@@ -95,16 +106,20 @@ class Contrasts:
         self.references = {
             t: at[self.levels[t]] for t, at in given.by_term.items() if t in self.levels
         }
-        weights, rows = outcome.unit_weights, np.array(given.X.T, order="C")
+        weights, table = outcome.unit_weights, np.ones((self.lead + len(given.names), self.n))
+        rows = table[self.lead :]
+        for first in range(0, self.n, _BLOCK_ROWS):
+            rows[:, first : first + _BLOCK_ROWS] = given.X[first : first + _BLOCK_ROWS].T
         self._range = np.ptp(rows, axis=1)
         self.mean = rows @ weights / self.n
         rows -= self.mean[:, None]
-        self.sd = np.sqrt(rows**2 @ weights / self.n)
+        self.sd = np.sqrt(np.array([row**2 @ weights for row in rows]) / self.n)
         usable = (self._range > 0) & (self.sd > 0)
         usable[list(self.references.values())] = False
         self.columns = np.flatnonzero(usable)  # of X, one per predictor in Z
-        self.Z = np.ones((self.lead + len(self.columns), self.n)).T
-        np.divide(rows[self.columns], self.sd[self.columns, None], out=self.Z.T[self.lead :])
+        for k, j in enumerate(self.columns.tolist()):  # in place, since X may be large
+            np.divide(rows[j], self.sd[j], out=rows[k])
+        self.Z = table[: self.lead + len(self.columns)].T
 
     @cached_property
     def spread(self) -> np.ndarray:
@@ -171,11 +186,13 @@ class Likelihood(Contrasts):
         super().__init__(given, outcome, family, levels)
         self.null = np.zeros(self.Z.shape[1])
         self.null[: self.lead] = self.family.null_intercept(self.offset)
+        self._newton = Newton(self.Z, self.family, self.offset)
         information = self.information(self.null)
         kept = independent(information / self.n)
         if len(kept) < len(self.null):
             self.Z, self.null = self.Z[:, kept], self.null[kept]
             self.columns = self.columns[kept[self.lead :] - self.lead]
+            self._newton = Newton(self.Z, self.family, self.offset)
             information = information[np.ix_(kept, kept)]
         self.null_information = information
 
@@ -183,9 +200,8 @@ class Likelihood(Contrasts):
     def null_loss(self) -> float:
         return self.n * self.family.loss(self.eta(self.null))
 
-    @cached_property
-    def _newton(self) -> Newton:
-        return Newton(self.Z, self.family, self.offset)
+    def information(self, beta: np.ndarray) -> np.ndarray:
+        return self._newton.information(beta) if len(beta) else np.zeros((0, 0))
 
     def maximise(
         self,

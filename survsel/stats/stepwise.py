@@ -30,11 +30,6 @@ def _aic(model: Likelihood, fit: Maximum) -> float:
     return 2 * fit.loss + 2 * size
 
 
-def _require_overlap(model: Likelihood, diverged: np.ndarray) -> None:
-    if diverged.any() and diverged[model.lead :].all():
-        raise NotEstimable(SEPARATED)
-
-
 def _refit(model: Likelihood, fit: Maximum, free: np.ndarray) -> Refit:
     diverged = model.diverged(fit, free)
     kept = [variable for variable, block in model.blocks.items() if block[0] in free]
@@ -42,30 +37,31 @@ def _refit(model: Likelihood, fit: Maximum, free: np.ndarray) -> Refit:
     return Refit(*model.original(fit.beta), tuple(kept), _aic(model, fit), infinite)
 
 
-def fit_unpenalized(columns: Columns, outcome: Outcome) -> Refit:
+class FullModel:
     """Maximum likelihood on all the columns."""
-    model = Likelihood(columns, outcome)
-    fit = model.fit()
-    _require_overlap(model, model.diverged(fit))
-    return _refit(model, fit, np.arange(len(fit.beta)))
+
+    def __init__(self, columns: Columns, outcome: Outcome) -> None:
+        self.model = Likelihood(columns, outcome)
+        self.fit = self.model.fit()
+        diverged = self.model.diverged(self.fit)
+        if diverged.any() and diverged[self.model.lead :].all():
+            raise NotEstimable(SEPARATED)
+
+    def refit(self) -> Refit:
+        return _refit(self.model, self.fit, np.arange(len(self.fit.beta)))
 
 
-def backward_aic(
-    columns: Columns, outcome: Outcome, always: Collection[str] = (), full: Refit | None = None
-) -> Refit:
+def fit_unpenalized(columns: Columns, outcome: Outcome) -> Refit:
+    return FullModel(columns, outcome).refit()
+
+
+def backward_aic(full: FullModel, always: Collection[str] = ()) -> Refit:
     """From the full model, drop the variable that lowers AIC most, until none does.
 
     This is R's `step(direction="backward")`. To save time, a variable is not refitted in a round
-    where a generous bound shows that it cannot be the one to go. `full` is the full model, if it
-    has been fitted.
+    where a generous bound shows that it cannot be the one to go.
     """
-    model = Likelihood(columns, outcome)
-    free, start = np.arange(len(model.null)), None
-    if full is not None:
-        beta = model.standardised(full.coef, full.intercept)
-        start = Maximum(beta, math.inf, model.information(beta))
-    fit = model.fit(free, start)
-    _require_overlap(model, model.diverged(fit))
+    model, fit, free = full.model, full.fit, np.arange(len(full.fit.beta))
     bounds, exact_at = _Bounds(model, always), fit.beta
     while True:
         inverse, aic, best = invert(fit.information), _aic(model, fit), None
@@ -87,7 +83,7 @@ def backward_aic(
             break
         k, fit, free = best
         bounds.left[k] = False
-        if np.linalg.norm(fit.beta - exact_at) > 0.15 and not outcome.linear:
+        if np.linalg.norm(fit.beta - exact_at) > 0.15 and not model.outcome.linear:
             start = Maximum(fit.beta, math.inf, fit.information)
             fit, exact_at = model.maximise(free, start, tol=1e-5, exact=True), fit.beta
     return _refit(model, model.fit(free, Maximum(fit.beta, math.inf, fit.information)), free)
@@ -114,13 +110,14 @@ class _Bounds:
         self.first = np.array([block[0] for block in self.blocks], dtype=int)
         self.left = np.ones(len(self.blocks), dtype=bool)
         self.wald, self.ratio, self.wald_then, self.drift = np.zeros((4, len(self.blocks)))
-        self.reach = np.zeros((len(self.blocks), model.n), dtype=np.float32)
-        for row, block in zip(self.reach, self.blocks, strict=True):
-            row[:] = np.mean(model.Z[:, block] ** 2, axis=1) / model.n
-        self.eta: np.ndarray | None = None
+        self.reach: dict[int, np.ndarray] = {}  # for those refitted: each row's share in them
+        self.beta = model.null
 
     def learn(self, k: int, ratio: float) -> None:
         self.ratio[k], self.wald_then[k], self.drift[k] = ratio, self.wald[k], 0.0
+        if k not in self.reach:
+            squares = np.mean(self.model.Z[:, self.blocks[k]] ** 2, axis=1)
+            self.reach[k] = (squares / self.model.n).astype(np.float32)
 
     def in_order(
         self, fit: Maximum, free: np.ndarray, inverse: np.ndarray
@@ -137,9 +134,11 @@ class _Bounds:
         if model.outcome.linear:
             gain = model.n * np.log1p(self.wald / max(2 * fit.loss, 1e-300))
         else:
-            before, self.eta = self.eta, model.eta(fit.beta)
-            if before is not None:
-                self.drift += self.reach @ np.abs(self.eta - before).clip(0, 1).astype(np.float32)
+            self.reach = {k: shares for k, shares in self.reach.items() if self.left[k]}
+            if self.reach:
+                moved = np.abs(model.Z @ (fit.beta - self.beta)).clip(0, 1).astype(np.float32)
+                self.drift[list(self.reach)] += [shares @ moved for shares in self.reach.values()]
+            self.beta = fit.beta
             # An effect on its way to infinity has a Wald statistic that means nothing.
             change = np.where(size > _RUNAWAY, 1.0, self.wald / np.maximum(self.wald_then, 1e-300))
             carried = self.ratio * change.clip(0, 1) * np.exp(-0.03 - self.drift)

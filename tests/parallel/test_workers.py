@@ -70,6 +70,26 @@ def test_kinds_of_task_are_mixed_evenly_and_results_keep_their_order():
     assert (seen[0], seen[-1], seen) == (0, 1, sorted(seen))
 
 
+def test_a_local_task_stays_here_while_the_others_go_elsewhere():
+    lock = threading.Lock()  # which cannot be pickled
+    tasks = {
+        "sent": [Task(lambda _: os.getpid(), ())] * 3,
+        "kept": [Task(lambda _, held: os.getpid(), (lock,), local=True)],
+    }
+    results = Workers(0, 1).run(0, tasks, quietly)
+    assert results["kept"] == [os.getpid()]
+    assert os.getpid() not in results["sent"]
+
+
+def test_other_tasks_do_not_wait_for_a_local_one():
+    begun = threading.Event()
+    tasks = {
+        "kept": [Task(threading.Event.wait, (60,), local=True)],
+        "other": [Task(threading.Event.set, ())],
+    }
+    assert Workers(2).run(begun, tasks, quietly)["kept"] == [True]
+
+
 def test_progress_counts_tasks_by_their_cost():
     tasks, seen = {"cheap": [Task(int, ())] * 2, "dear": [Task(int, (), 3)]}, []
     Workers().run(0, tasks, lambda *step: seen.append(step), "Adding")

@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 
 from survsel.stats.refit import refit_table, univariable_table
-from survsel.stats.stepwise import backward_aic, fit_unpenalized
+from survsel.stats.stepwise import FullModel, backward_aic, fit_unpenalized
 from tests.stats.reference.cohort import DATA, NAMES, OUTCOMES, VARIABLES, R, X, named
 
 
@@ -75,4 +75,4 @@ def test_units_of_columns_and_weights_do_not_change_p_values(case):
 @pytest.mark.parametrize("case", ["breslow", "binomial"])
 def test_a_model_without_columns_can_be_fitted(case):
     assert refit_table(named(X[:, :0], []), OUTCOMES[case]).effects == ()
-    assert backward_aic(named(X[:, 3:4], ["noise1"]), OUTCOMES[case]).variables == ()
+    assert backward_aic(FullModel(named(X[:, 3:4], ["noise1"]), OUTCOMES[case])).variables == ()

@@ -4,7 +4,7 @@ import pytest
 from survsel.errors import NotEstimable
 from survsel.outcomes import make_outcome
 from survsel.stats.likelihood import Likelihood
-from survsel.stats.stepwise import backward_aic, fit_unpenalized
+from survsel.stats.stepwise import FullModel, backward_aic, fit_unpenalized
 from tests.stats.reference.cohort import OUTCOMES, VARIABLES, R, X, draw, named
 
 FAMILIES = ["cox", "binomial", "gaussian", "poisson"]
@@ -12,11 +12,13 @@ FAMILIES = ["cox", "binomial", "gaussian", "poisson"]
 
 @pytest.mark.parametrize("case", R["step"])
 def test_backward_elimination_keeps_what_rs_step_keeps(case):
-    assert list(backward_aic(named(X, VARIABLES), OUTCOMES[case]).variables) == R["step"][case]
+    full = FullModel(named(X, VARIABLES), OUTCOMES[case])
+    assert list(backward_aic(full).variables) == R["step"][case]
 
 
 def test_backward_elimination_keeps_what_it_is_told_to():
-    assert "noise1" in backward_aic(named(X, VARIABLES), OUTCOMES["efron"], ["noise1"]).variables
+    full = FullModel(named(X, VARIABLES), OUTCOMES["efron"])
+    assert "noise1" in backward_aic(full, ["noise1"]).variables
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -37,7 +39,7 @@ def test_skipping_hopeless_refits_does_not_change_the_elimination(family, seed):
     ):
         kept = best
     columns = named(X, [str(j) for j in range(12)])
-    found = backward_aic(columns, outcome, full=fit_unpenalized(columns, outcome) if seed else None)
+    found = backward_aic(FullModel(columns, outcome))
     assert found.variables == tuple(map(str, kept))
     assert found.aic == pytest.approx(aic(kept))
 
@@ -48,4 +50,4 @@ def test_complete_separation_and_too_many_columns_are_refused():
             named(X, VARIABLES), make_outcome("binomial", (X[:, 0] + 9 * X[:, 1] > 70) * 1.0)
         )
     with pytest.raises(NotEstimable, match=r"200 coefficients .* from 160 patients"):
-        backward_aic(named(np.eye(160, 200), [str(j) for j in range(200)]), OUTCOMES["gaussian"])
+        FullModel(named(np.eye(160, 200), [str(j) for j in range(200)]), OUTCOMES["gaussian"])

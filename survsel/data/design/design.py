@@ -35,11 +35,13 @@ class _Rows:
         return np.nan_to_num([np.fmin.reduce(self.values), np.fmax.reduce(self.values)], nan=1.0)
 
     def subset(self, schema: Schema, kept: list[int]) -> "_Summary":
-        rows = _Rows(schema, self.values[:, kept], self.patient)
+        whole = len(kept) == len(self.schema.variables)  # whose filling may be known already
+        rows = self if whole else _Rows(schema, self.values.take(kept, axis=1), self.patient)
         ends = [_outwards(v, *pair) for v, pair in zip(schema.variables, rows.range.T, strict=True)]
         low, high = np.array(ends).reshape(-1, 2).T
         widths = np.where(schema.indicator, 1.0, np.ptp(schema.code(rows.range), axis=0))
-        return _Summary(rows.filling.rounded(widths), np.array([low, high]))
+        filling = replace(rows.filling, schema=schema).rounded(widths)
+        return _Summary(filling, np.array([low, high]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +121,7 @@ class Design:
         """The cohort's rows without gaps, as a new array. It may hold more variables than this."""
         if cohort.schema is self.schema:
             return self.encode(cohort.values)
-        return self.encode(cohort.values[:, cohort.schema.positions(self.schema.names)])
+        return self.encode(cohort.values.take(cohort.schema.positions(self.schema.names), axis=1))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Design columns from one column of values per variable (NaN where missing)."""

@@ -42,7 +42,7 @@ class Filling:
         scores /= np.where(spread > 1e-12 * np.abs(centre), spread, np.inf)
         common = _carriers(scores, patient) >= FEWEST
         chosen = _worth_linking(scores, count, common)
-        correlation, shift = _correlations(scores[:, chosen], known[:, chosen])
+        correlation, shift = _correlations(scores.take(chosen, 1), known.take(chosen, 1))
         centre[chosen] -= shift * spread[chosen]
         # Filled with its share, a level of one patient would vary more as a flag for "missing"
         # than as itself. And the mean of a number that one patient dominates is that patient's.
@@ -170,11 +170,19 @@ def _correlations(scores: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np
     rows, width = scores.shape
     if not width:
         return np.zeros((0, 0)), np.zeros(0)
-    recorded = known.astype(float)
-    together = np.maximum(recorded.T @ recorded, 1)
-    sums = scores.T @ recorded  # [j, k]: of column j, where k is recorded
-    squares = scores * scores
-    variance = np.maximum(squares.T @ recorded - sums**2 / together, 1e-9)
+    gappy = ~known.all(axis=0)
+    recorded = known.compress(gappy, axis=1).astype(float)
+
+    def where_recorded(values: np.ndarray) -> np.ndarray:
+        """[j, k]: the sum of column j, over the rows that record column k."""
+        totals = np.repeat(values.sum(axis=0)[:, None], width, axis=1)
+        totals[:, gappy] = values.T @ recorded
+        return totals
+
+    together = np.minimum.outer(count := known.sum(axis=0), count)
+    together[np.ix_(gappy, gappy)] = recorded.T @ recorded
+    together, sums, squares = np.maximum(together, 1), where_recorded(scores), scores * scores
+    variance = np.maximum(where_recorded(squares) - sums**2 / together, 1e-9)
     r = (scores.T @ scores - sums * sums.T / together) / np.sqrt(variance * variance.T)
     # Two rare or skewed columns are correlated by a few coincidences far more easily.
     tails = np.maximum(squares.T @ squares / together / (1 + 2 * r * r), 1)

@@ -97,17 +97,16 @@ class Terms:
     def encode(self, coded: np.ndarray) -> np.ndarray:
         if self.are_plain:
             return coded
-        X = np.empty((len(coded), len(self.columns)))
-        starts = np.searchsorted(self.owner, np.arange(len(self.each) + 1)).tolist()
-        own: list[int] = []
+        # One pass copies the plain terms, of which there may be thousands, and makes room.
         sources: list[int] = []
-        for term, first, past in zip(self.each, starts, starts[1:], strict=False):
-            if term.is_plain:  # copied together, since there may be thousands
-                own += range(first, past)
-                sources += self._inputs(term)
-            else:
-                X[:, first:past] = term.encode(coded[:, self._inputs(term)])
-        X[:, own] = coded[:, sources]
+        others = {}
+        for term in self.each:
+            if not term.is_plain:
+                others[len(sources)] = term
+            sources += self._inputs(term) if term.is_plain else [0] * len(term.columns)
+        X = coded.take(np.array(sources, dtype=int), axis=1)
+        for first, term in others.items():
+            X[:, first : first + len(term.columns)] = term.encode(coded[:, self._inputs(term)])
         return X
 
     def _inputs(self, term: Term) -> list[int]:
