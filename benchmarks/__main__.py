@@ -14,7 +14,7 @@ from pathlib import Path
 # The peers inherit these, and BLAS reads them when it loads.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
-from benchmarks import command, product, scale, tables, workloads
+from benchmarks import command, features, product, scale, tables, workloads
 from benchmarks.peers import Peer
 from benchmarks.race import Bench, Race, race
 from survsel.glm._compiled.registers import WIDTH
@@ -48,7 +48,8 @@ OTHERS = {
     "biobank": scale.biobank,
 }
 COMMANDS = {"command-line": command.everyday, "command-large": command.large}
-SUITES = [*RACES, *OTHERS, *COMMANDS]
+FEATURES = {"features": features.functions, "features-command": features.commands}
+SUITES = [*RACES, *OTHERS, *COMMANDS, *FEATURES]
 ON_REQUEST = ["cv-seen", "cv-large", "biobank", "command-large"]
 
 
@@ -126,6 +127,8 @@ def run_suites(options: argparse.Namespace, bench: Bench) -> Iterator[str]:
             if options.out and not charted:
                 tables.chart(races, options.out / "chart.png")
                 charted = True
+        elif suite in FEATURES:
+            yield from FEATURES[suite](options.cohort_seed)
         elif suite in COMMANDS:
             yield from COMMANDS[suite](options.cohort_seed, options.baseline)
         else:
