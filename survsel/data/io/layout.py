@@ -13,7 +13,16 @@ import pandas as pd
 from survsel.data.dates import day
 from survsel.data.findings import Finding, counted
 from survsel.data.io.source import Source
-from survsel.data.io.table import Cells, RawTable, as_list, column_names, distinct, name_key, take
+from survsel.data.io.table import (
+    Cells,
+    RawTable,
+    as_list,
+    column_names,
+    distinct,
+    name_key,
+    plain_numbers,
+    take,
+)
 from survsel.data.numerals import decimal_mark, numeral
 from survsel.data.spelling import MISSING, UNKNOWN, YES_NO, fold, tidy
 from survsel.errors import InputError
@@ -104,7 +113,7 @@ def _is_gap(text: str) -> bool:
 
 
 def _is_word(text: str) -> bool:
-    return not _is_gap(text) and numeral(text) is None and day(text) is None
+    return numeral(text) is None and not _is_gap(text) and day(text) is None
 
 
 def _merged(upper: Row, lower: Row) -> list[Any]:
@@ -283,8 +292,8 @@ def _is_summary(columns: list[Cells], row: int) -> bool:
     for column, cell in cells[:6]:
         total = _value(cell)
         if total and row >= 10 and abs(total) > max(map(abs, map(_value, as_list(column[:10])))):
-            above = [_value(cell) for cell in as_list(column[: min(row, 20_000)])]
-            sums += bool(np.isclose(sum(above), total, rtol=1e-6) and np.count_nonzero(above) > 5)
+            above = _values(column[: min(row, 20_000)])
+            sums += bool(np.isclose(above.sum(), total, rtol=1e-6) and np.count_nonzero(above) > 5)
     return sums >= 2 or sums == len(cells) == 1
 
 
@@ -295,12 +304,19 @@ def _holds_means(columns: list[Cells], row: int) -> bool:
         cell = tidy(as_list(column[row : row + 1])[0])
         if not cell:
             continue
-        above = [_value(c) for c in as_list(column[:row]) if numeral(c)] if numeral(cell) else []
+        above = _values(column[:row]) if numeral(cell) else np.zeros(0)
         rounding = max(0.51 / 10 ** len(re.sub(r"^[^.,]*.?", "", cell)), 1e-9 * abs(_value(cell)))
-        if not above or abs(_value(cell) - np.mean(above)) > rounding:
+        if not len(above) or abs(_value(cell) - np.mean(above)) > rounding:
             return False
         exact += bool(rounding < 0.02 * np.std(above))
     return exact >= 3
+
+
+def _values(column: Cells) -> np.ndarray:
+    """Of the cells that hold a number."""
+    if (plain := plain_numbers(column, ".")) is not None:
+        return plain[np.isfinite(plain)]
+    return np.array([_value(cell) for cell in as_list(column) if numeral(cell)])
 
 
 def _value(cell: Any) -> float:

@@ -180,6 +180,7 @@ def plain_numbers(cells: Cells, decimal: str | None) -> np.ndarray | None:
         # A point would be a thousands mark here, so make sure that it fails the cast.
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
     try:
+        cells[:100].cast(pa.float64())  # A cast that fails goes on to the end, and slowly.
         numbers = cells.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
