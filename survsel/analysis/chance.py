@@ -49,11 +49,11 @@ def entry(fitted: Fitted, patient: np.ndarray, patients: int) -> Entry:
         # The weights were learned. A copy would be weighed like the columns that stayed out.
         out = (penalized.coef == 0) & free & (fit.path.scale > 0)
         bar = float(np.max(np.abs(gradient @ X[:, out]) / (sd * factor)[out], initial=0))
-    bar, margins = max(bar, 1e-100), {}
+    bar, margins, mean = max(bar, 1e-100), {}, X.mean(axis=0)
     for term in training.terms_in(penalized.coef * (factor > 0)).tolist():
         own = slice(*np.searchsorted(owner, [term, term + 1]))
-        Z = X[:, own] - X[:, own].mean(axis=0)
-        scores = family.gradient(eta - Z @ penalized.coef[own]) @ Z / (sd * factor)[own]
+        Z = X[:, own] - mean[own]
+        scores = family.gradient(eta - Z.dot(penalized.coef[own])) @ Z / (sd * factor)[own]
         margins[term] = float(_size(scores, fitted.procedure.penalty == "group") / bar)
     screen = None
     if screened := fitted.screened:

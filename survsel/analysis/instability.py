@@ -36,7 +36,7 @@ class Instability:
 def watch(fitted: Fitted, cohort: Cohort) -> np.ndarray:
     """The predictions for an even sample of the cohort's rows."""
     watched = cohort.take(np.arange(0, cohort.n, -(-cohort.n // _MOST_ROWS)))
-    return fitted.model.predictions(watched).response(watched.outcome)[0]
+    return fitted.predictions(watched).response(watched.outcome)[0]
 
 
 def tasks(plan: Plan) -> list[Task]:

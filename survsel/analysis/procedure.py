@@ -20,6 +20,7 @@ from survsel.errors import InputError
 from survsel.glm.cv import cross_validate
 from survsel.glm.tuning import COARSE_LAMBDAS, Coefficients, Fit, Tuner, membership
 from survsel.model.model import Model
+from survsel.model.predicted import Predicted
 from survsel.outcomes import Outcome
 from survsel.stats.columns import Columns
 
@@ -150,23 +151,33 @@ class Fitted:
     @cached_property
     def model(self) -> Model:
         """Made on demand, since a half-sample needs only the selection."""
+        return self._build(publish=True)
+
+    def predictions(self, cohort: Cohort) -> Predicted:
+        """Those of `model`. Where there is no gap, it need not learn how to fill one."""
+        gaps = cohort.has_gaps or self.training.cohort.has_gaps
+        return (self.model if gaps else self._build(publish=False)).predictions(cohort)
+
+    def _build(self, publish: bool) -> Model:
         return Model.build(
             self.training.cohort,
             self.training.design,
             self.coefficients.coef,
             self.coefficients.intercept,
-            competing_coef=self._competing_coef(),
+            competing_coef=self._competing_coef,
             horizons=self.procedure.horizons,
+            publish=publish,
         )
 
     def eta(self, cohort: Cohort) -> np.ndarray:
         """The model's linear predictor, for a rival that needs no baseline to be compared."""
         design, found = self.training.design, self.coefficients
-        if not np.isnan(cohort.values).any():  # a subset of thousands is slow to make
+        if not cohort.has_gaps:  # a subset of thousands is slow to make
             return found.eta(design.matrix(cohort), cohort.outcome.offset)
         kept = replace(found, coef=found.coef[design.columns_of(self.selected)])
         return kept.eta(design.subset(self.selected).matrix(cohort), cohort.outcome.offset)
 
+    @cached_property
     def _competing_coef(self) -> np.ndarray | None:
         """Cause-specific risks need the competing cause's hazard: a lasso on the selected terms."""
         training, procedure = self.training, self.procedure

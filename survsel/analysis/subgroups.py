@@ -62,7 +62,7 @@ def _left_out(plan: Plan, rows: np.ndarray, seed: Seed) -> Predicted:
     """A patient who was seen in two centres is not trained on when either is left out."""
     cohort, patient = plan.cohort, plan.cohort.outcome.patient
     fitted = plan.procedure.fit(cohort.take(~np.isin(patient, patient[rows])), seed)
-    return fitted.model.predictions(cohort.take(rows))
+    return fitted.predictions(cohort.take(rows))
 
 
 def centres(plan: Plan, results: Sequence[Predicted | Failure]) -> Centres | None:

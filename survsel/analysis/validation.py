@@ -57,7 +57,7 @@ def fit_and_predict(
     cohort = plan.cohort
     procedure = replace(plan.procedure, start_late="lasso_1se" not in methods)
     fitted = procedure.fit(split.training(cohort), split.seed)
-    own = fitted.model.predictions(cohort)
+    own = fitted.predictions(cohort)
     if split.resampled:
         sample = Scorer(fitted.training.cohort.outcome, plan.horizons)
         inside, outside = sample.values(own.take(split.train)), plan.scorer.values(own)

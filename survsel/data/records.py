@@ -119,6 +119,10 @@ class Cohort:
         """Rows, of which a patient may have several."""
         return len(self.values)
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.values).any())
+
     def take(self, rows: np.ndarray) -> "Cohort":
         """The cohort of these rows (indices, which may repeat, or a mask)."""
         return replace(

@@ -33,15 +33,17 @@ class Model(Equation):
         *,
         competing_coef: np.ndarray | None = None,
         horizons: Iterable[float] = (),
+        publish: bool = True,
     ) -> "Model":
         """Freeze a fit to `cohort`. Both sets of coefficients are over all of `design.columns`.
 
         Terms whose coefficients are all zero are left out. A cause-specific model without
-        `competing_coef` gives everyone the same hazard of the competing event.
+        `competing_coef` gives everyone the same hazard of the competing event. `publish` is that
+        of `Design.subset`: without it, the model must not leave the resample that it scores.
         """
         used = coef != 0 if competing_coef is None else (coef != 0) | (competing_coef != 0)
         names = [design.terms.names[j] for j in np.unique(design.owner[used])]
-        columns, design = design.columns_of(names), design.subset(names)
+        columns, design = design.columns_of(names), design.subset(names, publish)
         coef = np.array(coef[columns], dtype=float)
         competing_coef = None if competing_coef is None else competing_coef[columns]
         absolute_risk, horizons = None, tuple(map(float, horizons))

@@ -34,14 +34,17 @@ class _Rows:
         # A variable that these rows never record becomes a constant, and one that has a logarithm.
         return np.nan_to_num([np.fmin.reduce(self.values), np.fmax.reduce(self.values)], nan=1.0)
 
-    def subset(self, schema: Schema, kept: list[int]) -> "_Summary":
-        whole = len(kept) == len(self.schema.variables)  # whose filling may be known already
-        rows = self if whole else _Rows(schema, self.values.take(kept, axis=1), self.patient)
-        ends = [_outwards(v, *pair) for v, pair in zip(schema.variables, rows.range.T, strict=True)]
+    def subset(self, schema: Schema, kept: list[int]) -> "_Rows":
+        if len(kept) == len(self.schema.variables):  # Its filling may be known already.
+            return self
+        return _Rows(schema, self.values.take(kept, axis=1), self.patient)
+
+    def published(self) -> "_Summary":
+        schema = self.schema
+        ends = [_outwards(v, *pair) for v, pair in zip(schema.variables, self.range.T, strict=True)]
         low, high = np.array(ends).reshape(-1, 2).T
-        widths = np.where(schema.indicator, 1.0, np.ptp(schema.code(rows.range), axis=0))
-        filling = replace(rows.filling, schema=schema).rounded(widths)
-        return _Summary(filling, np.array([low, high]))
+        widths = np.where(schema.indicator, 1.0, np.ptp(schema.code(self.range), axis=0))
+        return _Summary(self.filling.rounded(widths), np.array([low, high]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,9 @@ class _Summary:
     def subset(self, schema: Schema, kept: list[int]) -> "_Summary":
         columns = np.isin(self.filling.schema.owner, kept)
         return _Summary(self.filling.subset(schema, columns), self.range[:, kept])
+
+    def published(self) -> "_Summary":
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,14 +140,16 @@ class Design:
     def columns_of(self, terms: Iterable[str]) -> np.ndarray:
         return self.terms.columns_of(terms)
 
-    def subset(self, names: Iterable[str]) -> "Design":
+    def subset(self, names: Iterable[str], publish: bool = True) -> "Design":
         """The design of these terms alone, in this design's order, fit to be published.
 
-        It fills gaps from its own variables, and keeps no training row.
+        It fills gaps from its own variables, and keeps no training row. Without `publish` it keeps
+        them and learns nothing yet, which gives the same columns for rows that have no gap.
         """
         terms = self.terms.subset(names)
         kept = self.schema.positions(terms.schema.names)
-        return Design(terms, self.learned.subset(terms.schema, kept))
+        learned = self.learned.subset(terms.schema, kept)
+        return Design(terms, learned.published() if publish else learned)
 
     def to_dict(self) -> dict[str, Any]:
         if isinstance(self.learned, _Rows):
