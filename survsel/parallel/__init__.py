@@ -82,14 +82,19 @@ class Workers:
         stage: str = "Resampling",
     ) -> dict[str, list[Any]]:
         """Each kind of task's results, in the tasks' order."""
-        # Kinds are shuffled together evenly, so that the pace so far foretells the rest.
-        places = sorted(
-            ((kind, i) for kind in tasks for i in range(len(tasks[kind]))),
-            key=lambda place: place[1] / len(tasks[place[0]]),
-        )
-        left = {(kind, i): tasks[kind][i] for kind, i in places}
+        done, total = 0, sum(task.cost for kind in tasks for task in tasks[kind])
+        others = max(self.threads + self.processes - 1, 0)
+
+        def start(kind: str, i: int) -> float:
+            """Kinds are shuffled together evenly, so that the pace so far foretells the rest.
+
+            A long task starts while there is still enough left to keep the other cores busy.
+            """
+            return i / len(tasks[kind]) * max(1 - others * tasks[kind][i].cost / max(total, 1), 0)
+
+        places = ((kind, i) for kind in tasks for i in range(len(tasks[kind])))
+        left = {(kind, i): tasks[kind][i] for kind, i in sorted(places, key=lambda p: start(*p))}
         results: dict[str, list[Any]] = {kind: [None] * len(tasks[kind]) for kind in tasks}
-        done, total = 0, sum(task.cost for task in left.values())
         progress(stage, done, total)
         # If a process is killed, as for want of memory, this one does what is left.
         for workers in (self, Workers()):

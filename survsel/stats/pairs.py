@@ -27,8 +27,8 @@ class Pairs:
         leading = leading * self.event
 
         def before(askers: tuple, points: tuple, weight: np.ndarray, equal: int) -> np.ndarray:
-            out, tree = np.empty((2, len(rank))), np.zeros(len(rank) + 1)
-            _sum_before(askers[0] + equal, askers[1], *points, rank, weight, tree, out)
+            out, (tree, level) = np.empty((2, len(rank))), np.zeros((2, len(rank) + 1))
+            _sum_before(askers[0] + equal, askers[1], *points, rank, weight, tree, level, out)
             return out
 
         lower, met = before(ends, enters, weights, 0) - before(ends, ends, weights, 1)
@@ -49,13 +49,18 @@ def _sum_before(
     rank: np.ndarray,
     weights: np.ndarray,
     tree: np.ndarray,
+    level: np.ndarray,  # the weight at each rank
     out: np.ndarray,
 ) -> None:
     """For each row, the weight of those with a key below its limit: of lower rank, and in all."""
-    added = 0
+    added, total = 0, 0.0
     for i in askers:
         while added < points.size and keys[points[added]] < limits[i]:
-            _add(tree, rank[points[added]], weights[points[added]])
+            j = points[added]
+            if weights[j]:
+                _add(tree, rank[j], weights[j])
+                level[rank[j]] += weights[j]
+                total += weights[j]
             added += 1
-        out[0, i] = (_below(tree, rank[i] - 1) + _below(tree, rank[i])) / 2
-        out[1, i] = _below(tree, rank.size)
+        out[0, i] = _below(tree, rank[i] - 1) + level[rank[i]] / 2 if added else 0.0
+        out[1, i] = total

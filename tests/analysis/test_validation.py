@@ -18,6 +18,20 @@ def plan_of(frame, **given):
     return Plan.of(cohort_of(frame, **given), settings(**given))
 
 
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("family", ["cox", "binomial"])
+def test_a_resample_predicts_what_its_published_model_would(family, gaps):
+    frame = simulate(family, gaps=False)
+    frame.loc[150:, "x1"] = np.nan if gaps else 0.0  # in no training row
+    plan = plan_of(frame, family=family, curve="x0")
+    fitted = plan.procedure.fit(plan.cohort.take(np.arange(120)), (0,))
+    found = fitted.predictions(plan.cohort)
+    assert ("model" in vars(fitted)) == gaps
+    published = fitted.model.predictions(plan.cohort)
+    np.testing.assert_array_equal(found.eta, published.eta)
+    np.testing.assert_array_equal(found.risk, published.risk)
+
+
 def tampered(cohort, rows):
     """Other predictors, gaps and follow-up in these rows. Their events keep the folds the same."""
     values, time = cohort.values.copy(), cohort.y.time.copy()

@@ -90,6 +90,18 @@ def test_other_tasks_do_not_wait_for_a_local_one():
     assert Workers(2).run(begun, tasks, quietly)["kept"] == [True]
 
 
+def test_long_tasks_start_early_enough_to_leave_no_core_idle(monkeypatch):
+    monkeypatch.setattr(Workers, "_elsewhere", lambda *_: [])  # so that one thread sees the order
+    tasks = {
+        "short": [Task(list.append, (".",))] * 12,
+        "long": [Task(list.append, ("L",), 6)] * 2,
+    }
+    alone, shared = [], []
+    Workers().run(alone, tasks, quietly)
+    Workers(1, 3).run(shared, tasks, quietly)
+    assert ("".join(alone), "".join(shared)) == (".L......L.....", ".L.L..........")
+
+
 def test_progress_counts_tasks_by_their_cost():
     tasks, seen = {"cheap": [Task(int, ())] * 2, "dear": [Task(int, (), 3)]}, []
     Workers().run(0, tasks, lambda *step: seen.append(step), "Adding")
