@@ -3,7 +3,7 @@
 The effort is fixed, since the default shrinks as cohorts grow and would hide the growth.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -134,15 +134,20 @@ FEATURES: dict[str, tuple[Callable[[Input], Job], tuple[str, ...]]] = {
 }
 
 
-def _growth(name: str, grown: str, seed: int, seconds: Callable[[Job, Path], float]) -> str:
-    times, start = [], getattr(Input, grown)
-    for size in (start, 10 * start):
-        with TemporaryDirectory() as temporary:
-            given = replace(Input(Path(temporary), seed), **{grown: size})
-            times.append(seconds(FEATURES[name][0](given), given.folder))
-    ratio = times[1] / times[0]
-    cells = f"{start:,} → {10 * start:,} {grown}", " → ".join(map(duration, times))
-    return row([name, *cells, f"{ratio:.1f}×" + " (too steep)" * (ratio > MOST_GROWTH)])
+def _rows(
+    name: str, sizes: Sequence[str], seed: int, seconds: Callable[[Job, Path], float]
+) -> Iterator[str]:
+    def timed(**grown: Any) -> float:
+        with TemporaryDirectory() as folder:
+            return seconds(FEATURES[name][0](Input(Path(folder), seed, **grown)), Path(folder))
+
+    small = timed()
+    for size in sizes:
+        start = getattr(Input, size)
+        large = timed(**{size: 10 * start})
+        growth = f"{large / small:.1f}×" + " (too steep)" * (large > MOST_GROWTH * small)
+        times = f"{duration(small)} → {duration(large)}"
+        yield row([name, f"{start:,} → {10 * start:,} {size}", times, growth])
 
 
 def _heading(how: str, seed: int) -> str:
@@ -157,11 +162,12 @@ def functions(seed: int) -> Iterator[str]:
     for name, (make, sizes) in FEATURES.items():
         with TemporaryDirectory() as folder:
             make(Input(Path(folder), seed)).call()  # imports, and loads the kernels
-        for grown in sizes:
-            yield _growth(name, grown, seed, lambda job, _: best_time(job.call, 0.2)[0])
+        yield from _rows(name, sizes, seed, lambda job, _: best_time(job.call, 0.2)[0])
 
 
 def commands(seed: int) -> Iterator[str]:
     yield _heading("as a command (wall time, all cores, with its report)", seed)
     for name, (_, sizes) in FEATURES.items():
-        yield _growth(name, sizes[0], seed, lambda job, folder: wall_time(job.arguments, folder))
+        yield from _rows(
+            name, sizes[:1], seed, lambda job, folder: wall_time(job.arguments, folder)
+        )

@@ -1,10 +1,11 @@
 """That the benchmarks are fair; nothing here depends on a time."""
 
+import json
 import sys
 
 import pytest
 
-from benchmarks import tables
+from benchmarks import command, features, tables
 from benchmarks.peers import Entry, Peer
 from benchmarks.race import Bench, Race, race
 from benchmarks.workloads import load
@@ -36,6 +37,21 @@ def test_a_peer_solves_the_same_problem_and_is_refereed():
         peer.close()
     assert plain.ours.kkt <= 1e-4 < plain.peers[peer.name].kkt < 0.01
     assert efron.peers == {peer.name: Entry()}
+
+
+def test_a_feature_does_the_same_work_as_a_call_and_as_a_command(tmp_path):
+    make, _ = features.FEATURES["Interactions"]
+    job = make(features.Input(tmp_path, seed=1, rows=150, columns=4))
+    command.wall_time([*job.arguments, "--json", "--out", "report"], tmp_path)
+    written = json.loads((tmp_path / "report" / "result.json").read_text(encoding="utf-8"))
+    assert written["coefficients"] == job.call().to_dict()["coefficients"] != {}
+
+
+def test_the_command_is_that_of_the_checkout_named(tmp_path):
+    (package := tmp_path / "old" / "survsel").mkdir(parents=True)
+    (package / "__init__.py").write_text("raise SystemExit('the baseline ran')")
+    with pytest.raises(RuntimeError, match="the baseline ran"):
+        command.wall_time(["--help"], tmp_path, package.parent)
 
 
 def test_the_speedup_is_over_the_fastest_peer_that_got_half_way(tmp_path):
