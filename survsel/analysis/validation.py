@@ -63,9 +63,7 @@ def fit_and_predict(
         inside, outside = sample.values(own.take(split.train)), plan.scorer.values(own)
         return Tested(split, {}, {key: inside[key] - outside[key] for key in inside})
     chosen = comparison.chosen_key(plan.procedure)
-    predicted: dict[str, Predicted | Failure] = {OWN: own} | {
-        k: own for k in methods if k == chosen
-    }
+    predicted: dict[str, Predicted | Failure] = dict.fromkeys([OWN, *methods], own)
     others = [key for key in methods if key != chosen]
     for key, rival in Rivals(fitted, plan.effort.pairs).attempt(others).items():
         predicted[key] = rival if isinstance(rival, Failure) else rival.predict(cohort)

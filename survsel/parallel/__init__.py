@@ -113,17 +113,17 @@ class Workers:
             return stack.enter_context(lanes(self.client, study, _attempt))
         if not self.processes:
             return []
+        pool: Any = stack.enter_context(process_pool(self.processes))
         # Pickled now, before any task here can add to the study's caches half way through.
-        pool, sent = stack.enter_context(process_pool(self.processes)), bytes(dumps(study))
-        # Two lanes each spare the processes a wait.
-        return [partial(pool.submit, _attempt_pickled, sent)] * 2 * self.processes
+        lane: _Lane = partial(pool.submit, _attempt_pickled, bytes(dumps(study)))
+        return [lane] * 2 * self.processes  # Two lanes each spare them a wait.
 
     def _share(self, study: Any, tasks: dict[T, Task], stack: ExitStack) -> Iterator[tuple[T, Any]]:
         """Each task's key and result, as they finish."""
         if not tasks:
             return
         elsewhere = self._elsewhere(study, stack)  # Processes are copied before any thread starts.
-        threads = [stack.enter_context(_thread()) for _ in range(max(self.threads, 1))]
+        threads: list[Any] = [stack.enter_context(_thread()) for _ in range(max(self.threads, 1))]
         here: list[_Lane] = [partial(thread.submit, _attempt, study) for thread in threads]
         local = deque(key for key, task in tasks.items() if task.local)
         waiting = deque(key for key, task in tasks.items() if not task.local)
