@@ -46,7 +46,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Job:
-    """The same work as a call and as a command, which also writes the report."""
+    """The same work as a call and as a command."""
 
     call: Callable[[], Any]
     arguments: list[str]
@@ -56,7 +56,7 @@ def _select(given: Input, cohort: cohorts.Cohort | None = None, **settings: Any)
     table, outcome = cohort or given.cohort()
     file, settings = given.write(table), outcome | settings
     call = partial(survsel.select, file, jobs=1, **settings)
-    return Job(call, ["select", file, *options(settings)])
+    return Job(call, ["select", file, "--json", *options(settings)])
 
 
 def _with_columns(given: Input, **added: Callable[[pd.DataFrame], Any]) -> cohorts.Cohort:
@@ -100,7 +100,7 @@ def _recalibrated(given: Input) -> Job:
     model = survsel.select(own, **outcome, quick=True).model.save(given.folder / "model.json")
     files = [given.write(other, f"centre{k}.csv") for k, other in enumerate(others)]
     call = partial(survsel.validate, model, *files, recalibrate=True, jobs=1)
-    return Job(call, ["validate", str(model), *files, "--recalibrate"])
+    return Job(call, ["validate", str(model), *files, "--recalibrate", "--json"])
 
 
 def _size(given: Input) -> Job:
@@ -108,6 +108,19 @@ def _size(given: Input) -> Job:
     return Job(
         partial(survsel.sample_size, "cox", **known), ["size", "--family=cox", *options(known)]
     )
+
+
+def _reported(given: Input) -> Job:
+    """Drawing takes longer than most features, so they are all drawn in this one report."""
+    cohort = _with_columns(
+        given,
+        site=lambda table: "site " + (table.index % given.centres).astype(str),
+        score=lambda table: (table.x0 + table.x1).round(),
+    )
+    settings = {"curve": "x0", "interaction": "x1:x2", "points": True, "holdout": 0.2}
+    settings |= {"benchmark": "score", "centre": "site", "subgroup": "site"}
+    job, out = _select(given, cohort, **settings, **_RESAMPLED), str(given.folder / "report")
+    return Job(lambda: job.call().save(out), [*job.arguments, "--out", out])
 
 
 _BOTH = ("rows", "columns")
@@ -131,6 +144,7 @@ FEATURES: dict[str, tuple[Callable[[Input], Job], tuple[str, ...]]] = {
     "Sample size": (_size, ("columns",)),
     "A joined matrix (ten genes a column)": (_joined, ("columns",)),
     "Random forest (a quarter of the rows)": (_forest, ("rows",)),
+    "Seven features at once, with the report": (_reported, ("rows",)),
 }
 
 
@@ -166,7 +180,7 @@ def functions(seed: int) -> Iterator[str]:
 
 
 def commands(seed: int) -> Iterator[str]:
-    yield _heading("as a command (wall time, all cores, with its report)", seed)
+    yield _heading("as a command (wall time, all cores)", seed)
     for name, (_, sizes) in FEATURES.items():
         yield from _rows(
             name, sizes[:1], seed, lambda job, folder: wall_time(job.arguments, folder)

@@ -42,7 +42,7 @@ def test_a_peer_solves_the_same_problem_and_is_refereed():
 def test_a_feature_does_the_same_work_as_a_call_and_as_a_command(tmp_path):
     make, _ = features.FEATURES["Interactions"]
     job = make(features.Input(tmp_path, seed=1, rows=150, columns=4))
-    command.wall_time([*job.arguments, "--json", "--out", "report"], tmp_path)
+    command.wall_time([*job.arguments, "--out", "report"], tmp_path)
     written = json.loads((tmp_path / "report" / "result.json").read_text(encoding="utf-8"))
     assert written["coefficients"] == job.call().to_dict()["coefficients"] != {}
 
