@@ -312,23 +312,20 @@ main.add_command(size)
 
 
 def _analyse(study: "Study", out: Path | None, as_json: bool) -> None:
-    from survsel.cli.standby import standby
-    from survsel.report.save import predictions_file, prepare
+    from survsel.report.save import predictions_file
     from survsel.study import conduct
 
     saving = out is not None or not as_json
     study = replace(study, out=out or study.out)
     if saving:
         _check_folder(study.folder, study.inputs, study.settings.keep_predictions)
-    with standby(prepare, study.settings.jobs if saving else 1) as call:
-        with working() as progress:
-            result = conduct(study, progress)
-        if not as_json:
-            _say(call(str, result))
-        if saving:
-            _say("\nWriting the report...", err=True)
-            call(result.save)
+    with working() as progress:
+        result = conduct(study, progress)
+    if not as_json:
+        _say(str(result))
     if saving:
+        _say("\nWriting the report...", err=True)
+        result.save()
         _say(f"Open {study.folder / 'report.html'} (or report.docx).", err=as_json)
         if result.predictions is not None:
             _say(f"Each patient's predictions are in {predictions_file(study.folder)}", err=as_json)

@@ -27,11 +27,12 @@ def process_pool(count: int) -> Iterator[Executor]:
 
     A copy is ready at once, where a new one takes 2 s: a third of a small analysis.
     """
-    fork = can_fork()
+    fork = _can_fork()
     pool = _pool(count, context=multiprocessing.get_context("fork")) if fork else _kept(count)
     try:
         if fork:
-            with forking():
+            with warnings.catch_warnings():  # Python counts the idle threads of C libraries too.
+                warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
                 pool.submit(int)
         yield pool
     except BaseException:
@@ -42,17 +43,9 @@ def process_pool(count: int) -> Iterator[Executor]:
         pool.shutdown()
 
 
-def can_fork() -> bool:
+def _can_fork() -> bool:
     """Another thread might hold a lock, and the system libraries of macOS do not survive it."""
     return sys.platform == "linux" and threading.active_count() == 1
-
-
-@contextmanager
-def forking() -> Iterator[None]:
-    """Python warns of threads at a fork, and counts the idle ones of C libraries too."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
-        yield
 
 
 def _kept(count: int) -> ProcessPoolExecutor:

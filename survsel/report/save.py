@@ -51,13 +51,6 @@ def predictions_file(folder: Path) -> Path:
     return whole.with_name(f"{whole.name}-predictions.csv")
 
 
-def prepare() -> None:
-    """Import what a report needs, ahead of the result."""
-    from survsel.report import canvas, html, terminal, word  # noqa: F401
-
-    canvas.picture(lambda ax: None)  # matplotlib finds its fonts and its SVG writer on first use.
-
-
 def _rendered(result: Reported) -> dict[str, bytes]:
     from survsel.report import canvas, html, spreadsheet, word
     from survsel.report.blocks import Table

@@ -21,7 +21,7 @@ def quietly(stage, done, total):
 @pytest.fixture(autouse=True)
 def _new_processes(monkeypatch):
     """Whether this process may fork depends on the threads that other tests left behind."""
-    monkeypatch.setattr(processes, "can_fork", lambda: False)
+    monkeypatch.setattr(processes, "_can_fork", lambda: False)
 
 
 def test_results_are_identical_in_one_process_in_several_and_in_threads(monkeypatch):
@@ -171,7 +171,7 @@ def stuck(_):
     os.write(1, b"%d\\n" % os.getpid())
     time.sleep(120)
 
-processes.can_fork = lambda: sys.argv[1] == "fork"
+processes._can_fork = lambda: sys.argv[1] == "fork"
 Workers(0, 2).run(0, {"a": [Task(stuck, ())] * 2}, lambda *_: None)
 """
 

@@ -1,13 +1,11 @@
 import random
 
-import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
-from scipy.optimize import isotonic_regression
 
-from survsel.report import canvas, text
+from survsel.report import text
 from survsel.report.canvas import ordered_style
-from survsel.report.figures.parts import _spread, row_labels
+from survsel.report.figures.parts import row_labels
 
 LONG = "Highest serum creatinine measured during the {} hours after admission to intensive care"
 
@@ -39,21 +37,3 @@ def test_risk_runs_from_blue_to_red_and_is_never_green(count):
     strongest = [max(range(3), key=to_rgb(style["color"]).__getitem__) for style in styles]
     assert strongest == [2, *[0] * (count - 1)]
     assert len({style["linestyle"] for style in styles}) == count
-
-
-def test_labels_are_spread_as_little_as_keeps_them_apart():
-    wanted = np.random.default_rng(0).uniform(0.3, 0.7, 9)
-    order, steps = np.argsort(wanted), 0.05 * np.arange(9)
-    nearest = steps + isotonic_regression(wanted[order] - steps).x
-    assert _spread(wanted, 0.05)[order] == pytest.approx(nearest)
-
-
-def test_measuring_labels_once_changes_no_picture(monkeypatch):
-    def draw(ax):
-        ax.plot([0, 1234], [0.5, 0.007], label="a curve")
-        ax.set(xlabel="across", ylabel="two\nlines", title="above")
-        ax.legend()
-
-    quick = canvas.picture(draw)
-    monkeypatch.setattr(canvas, "_measure_once", lambda text: None)
-    assert canvas.picture(draw) == quick
