@@ -224,12 +224,13 @@ def _png(figure: Figure) -> bytes:
 def pictures(document: Document, jobs: int | None = 1) -> dict[str, Picture]:
     """Every figure of the document, by name, drawn on up to `jobs` cores."""
     drawings = {figure.name: figure.draw for figure in document.every(blocks.Figure)}
-    tasks = {name: [Task(_named_picture, (name,))] for name in drawings}
+    # The nomogram comes late and takes longest, so last it would keep the other cores waiting.
+    tasks = {name: [Task(_named_picture, (name,))] for name in reversed(drawings)}
     results = Workers.here(jobs).run(drawings, tasks, lambda *_: None)
     for (result,) in results.values():
         if isinstance(result, Failure):
             raise InputError(result.reason)
-    return {name: result for name, (result,) in results.items()}
+    return {name: results[name][0] for name in drawings}
 
 
 def _named_picture(drawings: dict[str, Callable[[Axes], object]], name: str) -> Picture:

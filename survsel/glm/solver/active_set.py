@@ -15,7 +15,7 @@ from survsel.glm.solver.quadratic import Quadratic, make_exact
 from survsel.glm.solver.state import SolverState
 
 _MAX_ROUNDS = 50
-#: Columns that come nearer than this to being collinear need a Hessian in float64.
+#: Columns that stay in, and nearer than this to being collinear, need a Hessian in float64.
 _ROUGH_PIVOT = 1e-3
 
 
@@ -27,6 +27,23 @@ def minimise_exactly(
 
     `rank` is the most that the model's Hessian can have.
     """
+    penalty, model, status = solver.penalty, solver.model, solver.model.status
+    _minimise(solver, beta, gradient, lam, floor, rank)
+    if status.rough and cholesky.least_pivot(model.factor, status.n_active) < _ROUGH_PIVOT:
+        make_exact(solver.z, solver.loss, model)
+        _minimise(solver, beta, gradient, lam, floor, rank)
+    start, x, slope = model.start, model.x, model.slope
+    for s in range(status.n_slots):
+        j = np.uint64(model.columns[s])
+        ridge = penalty.l2[j] * (lam * start[s] + status.ridge_lambda * (x[s] - start[s]))
+        beta[j], gradient[j] = x[s], slope[s] - ridge
+
+
+@routine
+def _minimise(
+    solver: SolverState, beta: Floats, gradient: Floats, lam: float, floor: float, rank: int
+) -> None:
+    """From `beta`, leaving the minimum in the model's `x` and `slope`."""
     penalty, model = solver.penalty, solver.model
     status, columns = model.status, model.columns[: model.status.n_slots]
     start, x, slope = model.start, model.x, model.slope
@@ -48,17 +65,11 @@ def minimise_exactly(
         _admit(penalty, model, inactive, lam, bar, floor, max(rank, factored + 2))
         if attempt and status.n_active == factored:
             break
-        if _update_factor(penalty, model, factored, lam) < _ROUGH_PIVOT and status.rough:
-            make_exact(solver.z, solver.loss, model)
-            _update_factor(penalty, model, factored, lam)
+        _update_factor(penalty, model, factored, lam)
         while not _step(model):
             pass
         inactive = _list_inactive(model)
         _update_slopes(penalty, model, inactive)
-    for s in range(columns.size):
-        j = np.uint64(columns[s])
-        ridge = penalty.l2[j] * (lam * start[s] + status.ridge_lambda * (x[s] - start[s]))
-        beta[j], gradient[j] = x[s], slope[s] - ridge
 
 
 @formula
@@ -122,8 +133,8 @@ def _update_slopes(penalty: Penalty, model: Quadratic, inactive: int) -> None:
 
 
 @routine
-def _update_factor(penalty: Penalty, model: Quadratic, factored: int, lam: float) -> float:
-    """Bring the active slots from row `factored` onwards into the factor. Their least pivot."""
+def _update_factor(penalty: Penalty, model: Quadratic, factored: int, lam: float) -> None:
+    """Bring the active slots from row `factored` onwards into the factor."""
     if not model.status.factored:
         model.status.factored, model.status.ridge_lambda, factored = True, lam, 0
     active = model.active[: model.status.n_active]
@@ -133,7 +144,6 @@ def _update_factor(penalty: Penalty, model: Quadratic, factored: int, lam: float
             target[b] = row[np.uint64(active[b])]
         target[a] += model.status.ridge_lambda * penalty.l2[model.columns[active[a]]]
     cholesky.extend(model.factor, factored, active.size, model.arange, model.scratch)
-    return cholesky.least_pivot(model.factor, factored, active.size)
 
 
 @routine

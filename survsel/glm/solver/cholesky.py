@@ -68,10 +68,10 @@ def extend(s: FloatRows, done: int, k: int, arange: Ints, scratch: FloatRows) ->
 
 
 @routine
-def least_pivot(s: FloatRows, first: int, k: int) -> float:
-    """Of rows first..k - 1: the least share of a column that those before it leave unexplained."""
+def least_pivot(s: FloatRows, k: int) -> float:
+    """The least share of a column that those before it leave unexplained."""
     most = 1.0
-    for i in range(first, k):
+    for i in range(k):
         most = max(most, s[i, i] ** 2 * s[i, -1])
     return 1 / most
 

@@ -17,7 +17,7 @@ from survsel.glm.solver.products import Matrix, combine
 
 #: How far, in standardised coefficients, a point may lie from where its Hessian is taken.
 _REACH = 0.2
-_ROWS_PER_COLUMN, _FEWEST_COLUMNS = 20, 16
+_ROWS_PER_COLUMN, _FEWEST_COLUMNS = 10, 16
 
 
 class Loan(NamedTuple):
@@ -50,7 +50,9 @@ def lend(
     entry_point(_whole_hessian, z.dense.dtype)(z, loss, whole, spare, arange, hessian)
     if not 1e-30 < hessian.diagonal().max() < 1e30:
         return NO_LOAN
-    return Loan(hessian[:, :p].astype(np.float32), float(lambdas[first_near(taken)]))
+    # Ridge has every column in at once, and while η is far away its penalty outweighs any Hessian.
+    start = np.inf if np.count_nonzero(beta[0]) >= inside else float(lambdas[first_near(taken)])
+    return Loan(hessian[:, :p].astype(np.float32), start)
 
 
 @kernel

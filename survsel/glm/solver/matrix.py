@@ -12,7 +12,7 @@ from survsel.glm._compiled.vectors import padded
 from survsel.glm.solver.products import Matrix, raw_moments
 
 #: A column is quicker compressed if at most this share of it is not 0, among so many rows or more.
-_RARE, _ROWS_TO_COMPRESS = 0.15, 500
+_RARE, _ROWS_TO_COMPRESS = 0.25, 500
 _NOT_SPARSE = np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64)
 
 
@@ -58,16 +58,14 @@ def _with_rare_columns_compressed(dense: np.ndarray, n: int) -> Matrix:
     some = dense[:: max(len(dense) // 32, 1), : n : n // 64]
     if 2 * np.count_nonzero(some) > some.size:
         return dense_matrix(dense)
-    found = dense != 0
-    rare = found.view(np.uint8).sum(axis=1, dtype=np.uint32) <= _RARE * n
-    if 2 * np.count_nonzero(rare[:-1]) < len(dense):
+    counts = (dense != 0).view(np.uint8).sum(axis=1, dtype=np.uint32).astype(np.int64)
+    counts[counts > _RARE * n] = 0
+    if 2 * np.count_nonzero(counts) < len(dense):
         return dense_matrix(dense)
-    found[~rare] = False
-    places, width = np.flatnonzero(found), dense.shape[1]
-    starts = places.searchsorted(width * np.arange(len(dense) + 1))
-    values = dense.ravel()[places].astype(np.float64, copy=False)
-    places -= np.repeat(width * np.arange(len(dense)), np.diff(starts))
-    return Matrix(False, dense, values, places.astype(np.uint32), starts)
+    starts = np.append(0, counts.cumsum())
+    z = Matrix(False, dense, np.empty(starts[-1]), np.empty(starts[-1], np.uint32), starts)
+    entry_point(_compress, dense.dtype)(z)
+    return z
 
 
 def transpose(
@@ -120,6 +118,15 @@ def _transpose(
     for q in range(out.shape[0]):
         for i in range(n if q < p else 0, out.shape[1]):
             out[q, i] = 0.0
+
+
+@kernel
+def _compress(z: Matrix) -> None:
+    for j in range(len(z.dense)):
+        x, at, end, i = z.dense[j], np.uint64(z.starts[j]), np.uint64(z.starts[j + 1]), 0
+        while at < end:  # A zero is written too, and then overwritten: a branch would be slower.
+            z.values[at], z.rows[at] = x[i], i
+            at, i = at + np.uint64(x[i] != 0), i + 1
 
 
 @kernel

@@ -13,10 +13,10 @@ from tests.glm.cases import FAMILIES, certified, simulate
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def solved(X, y, family, loan=NO_LOAN, lowest=0.0, **options):
+def solved(X, y, family, loan=NO_LOAN, **options):
     problem = Problem(X, y, family, **options)
     fit = PathFit(problem, problem.family, None, loan)
-    fit.advance(lowest)
+    fit.advance()
     return fit
 
 
@@ -53,13 +53,22 @@ def test_folds_that_borrow_a_hessian_score_as_those_that_do_not(family, monkeypa
     folds = np.arange(4000) // 400
     loan = solved(X, y, family).lend(100)
     assert loan.start > 0
-    assert solved(X[400:], y[400:], family, loan, loan.start)._solver.model.status["borrowed"]
+    status = solved(X[400:], y[400:], family, loan)._solver.model.status
+    assert status["may_round"] and not status["may_borrow"]  # It has taken the loan.
     X[:, 29] = np.arange(4000) < 3  # constant in the first fold's training rows
     borrowing = cross_validate(X, y, family, folds=folds)
     monkeypatch.setattr(path_fit.PathFit, "lend", lambda *_: NO_LOAN)
     np.testing.assert_allclose(
         borrowing.mean, cross_validate(X, y, family, folds=folds).mean, rtol=1e-6
     )
+
+
+def test_a_column_for_every_level_does_not_rule_out_a_rounded_hessian():
+    rng = np.random.default_rng(0)
+    X = np.hstack([np.eye(3)[rng.choice(3, 900, p=[0.5, 0.3, 0.2])] for _ in range(20)])
+    y = X @ rng.normal(size=60) + rng.logistic(size=900) > 0
+    certified(X, y, "binomial")
+    assert solved(X, y, "binomial")._solver.model.status["may_round"]
 
 
 def test_a_wrong_loan_is_given_up():
