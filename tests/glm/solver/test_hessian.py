@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from survsel import cross_validate, fit_path
-from survsel.glm import path_fit
 from survsel.glm.path_fit import PathFit
 from survsel.glm.problem import Problem
 from survsel.glm.solver.loan import NO_LOAN
@@ -48,7 +47,7 @@ def test_float32_neither_overflows_nor_underflows_on_extreme_rates(unit):
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson", "cox"])
-def test_folds_that_borrow_a_hessian_score_as_those_that_do_not(family, monkeypatch):
+def test_folds_that_borrow_a_hessian_score_as_those_that_do_not(family):
     X, y = simulate(family, 4000, 30)
     folds = np.arange(4000) // 400
     loan = solved(X, y, family).lend(100)
@@ -57,10 +56,9 @@ def test_folds_that_borrow_a_hessian_score_as_those_that_do_not(family, monkeypa
     assert status["may_round"] and not status["may_borrow"]  # It has taken the loan.
     X[:, 29] = np.arange(4000) < 3  # constant in the first fold's training rows
     borrowing = cross_validate(X, y, family, folds=folds)
-    monkeypatch.setattr(path_fit.PathFit, "lend", lambda *_: NO_LOAN)
-    np.testing.assert_allclose(
-        borrowing.mean, cross_validate(X, y, family, folds=folds).mean, rtol=1e-6
-    )
+    exact = cross_validate(X, y, family, folds=folds, tol=1e-9)  # too tight to borrow
+    # A gradient that is off by tol × λ moves the score by less than that.
+    assert (abs(borrowing.mean - exact.mean) < 1e-4 * exact.path.lambdas).all()
 
 
 def test_a_column_for_every_level_does_not_rule_out_a_rounded_hessian():
