@@ -52,7 +52,7 @@ def sharing_compilation(jobs: int | None) -> Iterator[None]:
             with suppress(OSError):
                 process = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere)
                 stack.enter_context(process)
-                stack.callback(process.kill)  # Numba writes a file whole or not at all.
+                stack.callback(process.kill)  # A kernel is cached whole or not at all.
 
     with ExitStack() as stack, on_compile(start, solve_path):
         yield

@@ -152,8 +152,8 @@ def cross_validate(
     stop_early : bool
         End the path once the score is clearly past its best, which skips the costly tail.
     start_late : bool
-        For a plain lasso's deviance on tall data: leave NaN for the large λs that are clearly
-        before the best. `lambda_min` is as before, but `lambda_1se` may be too small.
+        For the deviance of a lasso or group lasso on tall data: leave NaN for the large λs that
+        are clearly before the best. `lambda_1se` may then be too small.
     fold_factors : callable, optional
         For penalty factors that are learned from the outcome, as the adaptive lasso's are. Given a
         mask of a fold's training rows, it returns that fold's factors, on the scale of
@@ -257,6 +257,7 @@ def _summarise(
         spread = (score - mean[:, None]) ** 2 + (square - score**2 if scorer.by_row else 0.0)
         units = rows if scorer.by_row else (shares > 0).sum(axis=1)
         variance = np.nansum(shares * spread, axis=1) / (units - 1)
+    variance[np.isnan(mean)] = np.nan
     return mean.mean(axis=0), np.sqrt(variance.mean(axis=0))
 
 

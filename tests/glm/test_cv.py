@@ -73,7 +73,7 @@ def test_starting_late_skips_the_large_lambdas_and_keeps_the_choice(family):
     whole = cross_validate(X, y, family, stop_early=True)
     late = cross_validate(X, y, family, stop_early=True, start_late=True)
     skipped = np.isnan(late.mean).sum()
-    assert skipped >= 10
+    assert skipped == np.isnan(late.se).sum() >= 10
     assert late.index_min == whole.index_min
     np.testing.assert_allclose(late.mean[skipped:], whole.mean[skipped:], rtol=1e-6)
 

@@ -123,7 +123,8 @@ def test_tripod_claims_validation_only_where_there_was_some():
         assert "23a" in [row[0] for row in table(examples.result(kind), where).rows]
 
 
-def test_labels_units_and_the_simulated_mark_reach_every_display():
+def test_labels_units_and_the_simulated_mark_reach_every_display(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")  # A narrower terminal wraps the label.
     result = examples.result("ridge")
     names = {"labels": {"dose": "Antidote"}, "units": {"dose": "mg"}, "simulated": True}
     result = replace(result, settings=replace(result.settings, **names))

@@ -8,6 +8,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from numba.core import caching
 
@@ -26,14 +27,27 @@ class _InPackage(caching.InTreeCacheLocator):
         """Numba's own locator passes over a folder that it cannot write to."""
 
 
+class _Files(caching.IndexDataCacheFile):
+    def save(self, key: Any, data: Any) -> None:
+        """Numba's own writes the index first, and numbers the files as they come.
+
+        A process that is killed in between, or two that save at once, then leave an index that
+        names another kernel's code.
+        """
+        name = self._data_name(crc32(repr(key).encode()))
+        self._save_data(name, data)
+        self._save_index(self._load_index() | {key: name})
+
+
 class _Installed(caching.FunctionCache):
-    """Kernels compiled inside a package that is now read-only: 1 s to load, 30 s to compile."""
+    """Kernels compiled inside a package that is now read-only: 1 s to load, 20 s to compile."""
 
     class _impl_class(caching.CompileResultCacheImpl):
         _locator_classes = [_InPackage]  # noqa: RUF012
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)
+        self._cache_file.__class__ = _Files
         # Compared before the index is unpickled: an old one may name a class that is gone.
         self._cache_file._version += _sources(Path(function.__code__.co_filename).parent)
 

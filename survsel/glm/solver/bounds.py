@@ -40,7 +40,9 @@ def in_doubt(solver: SolverState, rest: Ints, first: int, last: int) -> int:
         # What is under a line at both ends is under it in between.
         safe = (norm(earlier, j, size) <= bar * high) & (norm(later, j, size) <= bar * low)
         for column in range(j, j + size):
-            path.doubtful[np.uint64(doubtful)] = rest[np.uint64(q - doubtful)] = column
+            # It goes on the end of both lists, and only one of them grows.
+            path.doubtful[np.uint64(doubtful)] = column
+            rest[np.uint64(q - doubtful)] = column
             doubtful, q = doubtful + (not safe), q + 1
     return doubtful
 

@@ -14,8 +14,8 @@ from survsel.glm.families.loss import Loss, curve
 from survsel.glm.solver.matrix import aligned
 from survsel.glm.solver.products import Matrix, correlate, load_column
 
-#: Fewer new columns than this do not repay converting the others to float32.
-WORTH_ROUNDING = 12
+#: Fewer new columns, or patients, do not repay converting the other columns to float32.
+WORTH_ROUNDING, _FEWEST = 12, 128
 # Columns that meet each reading of the others; how many of those are held; and patients at a time.
 _BATCH, _PANEL, _TILE = 64, 48, 640
 
@@ -30,11 +30,11 @@ class Singles(NamedTuple):
 
 
 def new_singles(patients: int, memory: np.ndarray) -> Singles:
-    """Laid over `memory`, in which nothing need last. Empty if that is too small to pay."""
+    """Laid over `memory`, in which nothing need last. Empty if it would not pay."""
     tiles, single = -(-patients // _TILE), memory.view(np.float32)
     width = -(-patients // tiles) + 15 & -16
     batch = min(single.size // (tiles * width), _BATCH) & -MOST
-    batch, panel = (batch, _PANEL) if batch >= WORTH_ROUNDING else (0, 0)
+    batch, panel = (batch, _PANEL) if batch >= WORTH_ROUNDING and patients >= _FEWEST else (0, 0)
     curved = single[: tiles * batch * width].reshape(tiles, batch, width)
     return Singles(curved, aligned(panel, width, np.float32))
 

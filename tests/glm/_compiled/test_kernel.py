@@ -37,6 +37,24 @@ def test_a_cache_from_other_sources_is_not_read(tmp_path, monkeypatch):
     assert kernel(half)(1.0) == 0.5
 
 
+def test_a_save_that_is_cut_short_leaves_no_older_kernel_in_use(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    kernel(half)(1.0)
+    monkeypatch.setattr(cache, "_sources", lambda _: "newer")
+    monkeypatch.setattr(cache._Files, "_save_data", lambda *_: sys.exit())
+    with pytest.raises(SystemExit):
+        kernel(half)(1.0)
+    assert kernel(half)._cache._cache_file._load_index() == {}
+
+
+def test_each_signature_is_saved_under_a_name_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cache._Files, "_load_index", lambda _: {})  # as when two save at once
+    for value in (1.0, 1, 1.0):
+        kernel(half)(value)
+    assert len(list(tmp_path.rglob("*.nbc"))) == 2
+
+
 SMALL_FITS = """
 import numpy as np, scipy.sparse, survsel
 rng = np.random.default_rng(0)
