@@ -17,7 +17,7 @@ from numba.extending import models, register_model
 from survsel.glm._compiled.kernel import instructions
 
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
-#: Float64 values in a register. It divides 8, and vectors are padded to a multiple of that.
+#: Values in a register. It divides 8, and vectors are padded to a multiple of that.
 WIDTH = 8 if "+avx512f" in _FEATURES else 4 if "+avx" in _FEATURES else 2
 COUNT = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
 
@@ -25,24 +25,17 @@ _VECTOR, _INT = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(32)
 
 
 class _Register(types.Type):
-    def __init__(self, single: bool) -> None:
-        self.vector = ir.VectorType(ir.FloatType(), 2 * WIDTH) if single else _VECTOR
-        super().__init__(f"register{self.vector.count}")
+    pass
 
 
 @register_model(_Register)
 class _RegisterModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Register) -> None:
-        super().__init__(manager, kind, kind.vector)
+        super().__init__(manager, kind, _VECTOR)
 
 
-def _registers(count: int, like: Any) -> Any:
-    """In the precision of an array."""
-    return types.UniTuple(_Register(like.dtype == types.float32), count)
-
-
-def _widened(b: Any, x: Any, kind: Any) -> Any:
-    return x if x.type == kind else b.fpext(x, kind)
+def _registers(count: int) -> Any:
+    return types.UniTuple(_Register("register"), count)
 
 
 def _address(context: Any, b: Any, kind: Any, array: Any, at: Any, count: int) -> Any:
@@ -89,23 +82,14 @@ def row_starts(_: Any, table: Any, rows: Any, q: Any, count: Any) -> Any:
 
 
 @instructions
-def lanes(_: Any, like: Any) -> Any:
-    """How many of this array's values a register holds."""
-    count = _registers(1, like).dtype.vector.count
-    return types.int64(like), lambda context, *_: context.get_constant(types.int64, count)
-
-
-@instructions
-def load(_: Any, table: Any, starts: Any, i: Any, like: Any) -> Any:
-    """A register from column i of each row, in the precision of `like`."""
-    result = _registers(starts.count, like)
+def load(_: Any, table: Any, starts: Any, i: Any) -> Any:
+    """A register of float64 from column i of each row."""
 
     def build(context: Any, b: Any, _: Any, values: Any) -> Any:
-        kind = result.dtype.vector
-        places = _addresses(context, b, table, values, kind.count)
-        return pack_array(b, [_widened(b, b.load(at, align=4), kind) for at in places])
+        loaded = [b.load(at, align=4) for at in _addresses(context, b, table, values, WIDTH)]
+        return pack_array(b, [x if x.type == _VECTOR else b.fpext(x, _VECTOR) for x in loaded])
 
-    return result(table, starts, types.int64, like), build
+    return _registers(starts.count)(table, starts, types.int64), build
 
 
 @instructions
@@ -134,13 +118,11 @@ def prefetch(_: Any, table: Any, starts: Any, i: Any) -> Any:
 
 
 @instructions
-def zeros(_: Any, count: Any, like: Any) -> Any:
-    result = _registers(count.literal_value, like)
-
+def zeros(_: Any, count: Any) -> Any:
     def build(context: Any, b: Any, *_: Any) -> Any:
-        return pack_array(b, [result.dtype.vector(None)] * result.count)
+        return pack_array(b, [_VECTOR(None)] * count.literal_value)
 
-    return result(count, like), build
+    return _registers(count.literal_value)(count), build
 
 
 @instructions
@@ -153,8 +135,7 @@ def spread(_: Any, array: Any, at: Any, stride: Any, count: Any) -> Any:
         each = [b.load(_address(context, b, array, values[0], place, 1)) for place in places]
         return pack_array(b, [_pick(b, value, value, [0] * WIDTH) for value in each])
 
-    result = _registers(4 * count.literal_value, array)
-    return result(array, types.int64, types.int64, count), build
+    return _registers(4 * count.literal_value)(array, types.int64, types.int64, count), build
 
 
 @instructions
@@ -210,9 +191,7 @@ def add_totals(_: Any, array: Any, at: Any, stride: Any, registers: Any) -> Any:
 
     def build(context: Any, b: Any, _: Any, values: Any) -> None:
         parts, count = unpack_tuple(b, values[3]), registers.count // 4
-        for _ in range(
-            parts[0].type.count.bit_length() - 1
-        ):  # Each round adds neighbouring values.
+        for _ in range(WIDTH.bit_length() - 1):  # Each round adds neighbouring values.
             length = parts[0].type.count * min(len(parts), 2)
             pairs = zip(parts[::2], parts[1::2] or parts, strict=True)
             parts = [b.fadd(*(_pick(b, *p, range(k, length, 2)) for k in (0, 1))) for p in pairs]
@@ -222,7 +201,6 @@ def add_totals(_: Any, array: Any, at: Any, stride: Any, registers: Any) -> Any:
                 b, parts[part], parts[(part + 1) % len(parts)], range(first, first + count)
             )
             target = _address(context, b, array, values[0], place, count)
-            onto = b.load(target, align=8)
-            b.store(b.fadd(onto, _widened(b, totals, onto.type)), target, align=8)
+            b.store(b.fadd(b.load(target, align=8), totals), target, align=8)
 
     return types.void(array, types.int64, types.int64, registers), build

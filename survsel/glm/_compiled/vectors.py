@@ -2,8 +2,7 @@
 
 `dot_rows` and `add_rows` take any `rows` of a table and up to eight of `vectors`, over a `span` of
 columns whose ends are multiples of 8. With one vector they are bound by the cache's bandwidth; with
-eight they do three times as much arithmetic a second. Given float32 vectors, over a span that is a
-multiple of 16, `dot_rows` multiplies in float32, which is twice as quick again.
+eight they do three times as much arithmetic a second.
 """
 
 from typing import Any
@@ -64,11 +63,10 @@ def _products(many: int) -> tuple[Any, Any]:
             x = row_starts(table, rows, q, 4)
             later, shift = (q + 4, 0) if q + 4 < rows.size else (0, span[1] - span[0])
             for k in range(0, which.size, many):
-                v, found = row_starts(vectors, which, k, many), registers.zeros(block, vectors)
+                v, found = row_starts(vectors, which, k, many), registers.zeros(block)
                 coming = row_starts(table, rows, later + k // 2, fetched)
-                for i in range(span[0], span[1], registers.lanes(vectors)):
-                    pair = load(table, x, i, vectors), load(vectors, v, i, vectors)
-                    found = registers.add_outer(found, pair[0], pair[1])
+                for i in range(span[0], span[1], WIDTH):
+                    found = registers.add_outer(found, load(table, x, i), load(vectors, v, i))
                     registers.prefetch(table, coming, shift + i)
                 registers.add_totals(sums, q * stride + k, stride, found)
 
@@ -83,8 +81,7 @@ def _products(many: int) -> tuple[Any, Any]:
                 w = registers.spread(weights, q * stride + k, stride, many)
                 coming = row_starts(table, rows, later + k // 2, fetched)
                 for i in range(span[0], span[1], WIDTH):
-                    pair = load(vectors, v, i, vectors), load(table, x, i, vectors)
-                    added = registers.add_inner(pair[0], pair[1], w)
+                    added = registers.add_inner(load(vectors, v, i), load(table, x, i), w)
                     registers.store(vectors, v, i, added)
                     registers.prefetch(table, coming, shift + i)
 

@@ -11,12 +11,12 @@ from survsel.glm._compiled.kernel import Floats, formula, routine
 from survsel.glm._compiled.vectors import dot_rows, padded
 from survsel.glm.penalty import Penalty, is_free, violation
 from survsel.glm.solver import cholesky
-from survsel.glm.solver.quadratic import Quadratic, make_exact
+from survsel.glm.solver.quadratic import Quadratic, give_up_loan
 from survsel.glm.solver.state import SolverState
 
 _MAX_ROUNDS = 50
-#: Columns that stay in, and nearer than this to being collinear, need a Hessian in float64.
-_ROUGH_PIVOT = 1e-3
+#: Columns that stay in, and nearer than this to being collinear, need their own Hessian.
+_LOAN_PIVOT = 1e-3
 
 
 @routine
@@ -29,8 +29,8 @@ def minimise_exactly(
     """
     penalty, model, status = solver.penalty, solver.model, solver.model.status
     _minimise(solver, beta, gradient, lam, floor, rank)
-    if status.rough and cholesky.least_pivot(model.factor, status.n_active) < _ROUGH_PIVOT:
-        make_exact(solver.z, solver.loss, model)
+    if status.borrowed and cholesky.least_pivot(model.factor, status.n_active) < _LOAN_PIVOT:
+        give_up_loan(solver.z, solver.loss, model)
         _minimise(solver, beta, gradient, lam, floor, rank)
     start, x, slope = model.start, model.x, model.slope
     for s in range(status.n_slots):

@@ -48,7 +48,7 @@ def lend(
     whole[0, columns] = beta[taken]
     arange = np.arange(max(p, MOST))
     entry_point(_whole_hessian, z.dense.dtype)(z, loss, whole, spare, arange, hessian)
-    if not 1e-30 < hessian.diagonal().max() < 1e30:
+    if not hessian.diagonal().max() < 1e30:  # It is kept in float32, which is exact enough.
         return NO_LOAN
     # Ridge has every column in at once, and while η is far away its penalty outweighs any Hessian.
     start = np.inf if np.count_nonzero(beta[0]) >= inside else float(lambdas[first_near(taken)])

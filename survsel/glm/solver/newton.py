@@ -20,7 +20,6 @@ from survsel.glm.solver.quadratic import (
     add_columns,
     crowding,
     forget_hessian,
-    make_exact,
 )
 from survsel.glm.solver.state import SolverState
 
@@ -156,8 +155,6 @@ def _step(
     # Only now does the model hold every column that the guess has moved. Sweeps mend it as well.
     if not iteration and model.stored:
         keep_signs(penalty, model, path, working, k)
-    if iteration > _PATIENCE:
-        make_exact(z, loss, model)
     _minimise(solver, beta, gradient, lam, floor, iteration)
     if penalty.concave and not best.failed:
         _settle_weights(solver, beta, gradient, lam, floor, iteration)

@@ -19,8 +19,6 @@ from survsel.glm.solver.state import SolverState
 ENDED, CROWDED = 3, 4
 #: Passes are bound by the memory's speed once the working columns, times their bytes, pass this.
 _BANDWIDTH = 2e8
-#: Under a smaller tolerance, a Hessian in float32 would cost further steps.
-_ROUGH_TOL = 1e-6
 #: Fewer columns than this are quicker to work out than to bound.
 _WORTH_BOUNDING = 24
 
@@ -40,15 +38,12 @@ class Stop(NamedTuple):
 def solve_path(state: SolverState, stop: Stop, first: int, end: int) -> tuple[int, int]:
     """Solve and certify points first..end - 1. Returns the first unsolved point, and a status."""
     solver = refer(state)
-    z, penalty, model, path = solver.z, solver.penalty, solver.model, solver.path
+    penalty, model, path = solver.penalty, solver.model, solver.path
     status = SOLVED
     if first == 0:
         forget_hessian(model)
         model.status.descent_is_slow, model.status.ridge_lambda = False, 0.0
-        model.status.may_round = solver.rules.tol >= _ROUGH_TOL and not (
-            z.is_sparse or solver.rules.grouped
-        )
-        model.status.may_borrow = model.status.may_round
+        model.status.may_borrow = solver.loan.hessian.size > 0
     while first < end and status == SOLVED:
         last = min(first + BLOCK, end)
         # Screening cannot see far ahead.

@@ -14,12 +14,9 @@ from survsel.glm.families.loss import Loss
 from survsel.glm.penalty import Penalty, is_open, norm
 from survsel.glm.solver import anderson, cholesky
 from survsel.glm.solver.hessian import (
-    WORTH_ROUNDING,
     SingleRows,
-    Singles,
     extend_from,
     extend_hessian,
-    extend_roughly,
 )
 from survsel.glm.solver.matrix import aligned
 from survsel.glm.solver.packed import NOT_PACKED, Packed, advance, pack, prepare, project
@@ -30,10 +27,8 @@ _STATUS = scalars(
     n_active=int,
     factored=bool,  # whether `factor` is current
     ridge_lambda=float,  # at which the factor's ridge term was taken
-    may_round=bool,  # the Hessian's products to float32
     may_borrow=bool,  # the Hessian from a loan, which serves once
     borrowed=bool,
-    rough=bool,  # whether any of it is rounded or borrowed
     descent_is_slow=bool,
     passes_lost=float,  # over the data, to a lagging Hessian since its refresh
     steps_remembered=int,  # in `newton_history`
@@ -47,7 +42,6 @@ class Quadratic(NamedTuple):
     status: Annotated[Any, _STATUS, 0]
     slot: Ints  # column -> slot, or -1
     spare: FloatRows  # scratch with a value per patient
-    singles: Singles
     packed: Packed  # when matrix-free
     arange: Ints  # 0, 1, 2, …, since kernels cannot make it
     blocks: FloatRows  # each slot's row of the Hessian within its own group
@@ -90,7 +84,6 @@ def new_quadratic(
     widest: int,
     points: int,
     spare: np.ndarray,
-    singles: Singles,
     hessian: np.ndarray,
     factor: np.ndarray,
     packed: Packed = NOT_PACKED,
@@ -100,7 +93,7 @@ def new_quadratic(
     slots = side or columns
     remembered = max(slots, cholesky.width(anderson.DEPTH))
     return Quadratic._make([
-        side > 0, np.zeros(1, _STATUS)[0], np.full(columns, -1), spare, singles, packed,
+        side > 0, np.zeros(1, _STATUS)[0], np.full(columns, -1), spare, packed,
         np.arange(max(slots, points, MOST)), np.empty((slots, widest)),
         hessian, factor, aligned(cholesky.SCRATCH_ROWS, factor.shape[1]),
         np.empty((anderson.ROWS, remembered)),
@@ -138,7 +131,7 @@ def forget_hessian(model: Quadratic) -> None:
     status = model.status
     for s in range(status.n_slots):
         model.slot[model.columns[s]] = -1
-    status.n_slots, status.n_active, status.rough, status.borrowed = 0, 0, False, False
+    status.n_slots, status.n_active, status.borrowed = 0, 0, False
     status.factored, status.passes_lost, status.steps_remembered = False, 0.0, 0
 
 
@@ -175,13 +168,8 @@ def add_columns(
     model.status.n_slots = used
     if used > old:
         columns, arange, spare = model.columns[:used], model.arange, model.spare
-        is_bulk = min(used - old, model.singles.curved.shape[1]) >= WORTH_ROUNDING
         if model.status.borrowed:
             extend_from(loss, loan, columns, old, model.hessian)
-            model.status.rough = True
-        elif model.stored and model.status.may_round and is_bulk:
-            extend_roughly(z, loss, columns, old, spare[0], model.singles, arange, model.hessian)
-            model.status.rough = True
         elif model.stored:
             extend_hessian(z, loss, columns, old, spare, arange, model.hessian)
         _extend_blocks(z, loss.lagged[0][: loss.offset.size], penalty, model, old)
@@ -189,14 +177,11 @@ def add_columns(
 
 
 @routine
-def make_exact(z: Matrix, loss: Loss, model: Quadratic) -> None:
-    """Work out again what was rough in the Hessian, and keep to its own float64 from now on."""
-    status = model.status
-    if status.rough:
-        columns = model.columns[: status.n_slots]
-        extend_hessian(z, loss, columns, 0, model.spare, model.arange, model.hessian)
-        status.rough = status.factored = False
-    status.may_round = status.may_borrow = status.borrowed = False
+def give_up_loan(z: Matrix, loss: Loss, model: Quadratic) -> None:
+    """Replace a borrowed Hessian by the loss's own."""
+    columns = model.columns[: model.status.n_slots]
+    extend_hessian(z, loss, columns, 0, model.spare, model.arange, model.hessian)
+    model.status.borrowed = model.status.factored = False
 
 
 @routine

@@ -30,6 +30,8 @@ _STALLED, _MAX_ITERATIONS = 40, 500
 _ROUNDING = 1e-13
 #: What stands in for λ in the certificate at λ = 0, as a share of that size.
 _ZERO_LAMBDA = 1e-6
+#: Under a smaller tolerance, a borrowed Hessian would cost further steps.
+_LOAN_TOL = 1e-6
 _NEVER = Stop(1.0, 0, 0.0, False, False, np.iinfo(np.int64).max)
 #: What the latest small fits have released. Allocating it is a seventh of such a fit's time.
 _unused: deque[tuple[Any, ...]] = deque(maxlen=12)
@@ -113,7 +115,7 @@ class Solver:
 
     def lend(self, points: np.ndarray | slice) -> Loan:
         """For folds that will go as far as these points. This path must need no more."""
-        if not self.model.status["may_borrow"]:
+        if self.tol < _LOAN_TOL or self.z.is_sparse or self._flags[1] or not self.model.stored:
             return NO_LOAN
         lambdas, _, _, beta, columns = self.points()
         return lend(self.z, self._loss, self.model.spare, lambdas[points], beta[points], columns)
@@ -136,8 +138,7 @@ class Solver:
     def _new_model(self, hessian: np.ndarray, factor: np.ndarray) -> Quadratic:
         _, p, points, _, widest, _ = self._shape
         packed = NOT_PACKED if len(hessian) else new_packed(self.z, self._loss)
-        scratch = self.model.spare, self.model.singles
-        return new_quadratic(p, widest, points, *scratch, hessian, factor, packed)
+        return new_quadratic(p, widest, points, self.model.spare, hessian, factor, packed)
 
     def _empty_model(self, capacity: int) -> None:
         """With 0, a matrix-free one."""

@@ -7,7 +7,6 @@ import numpy as np
 from survsel.glm._compiled.vectors import MOST, padded
 from survsel.glm.families.loss import Loss
 from survsel.glm.penalty import Penalty
-from survsel.glm.solver.hessian import new_singles
 from survsel.glm.solver.loan import Loan
 from survsel.glm.solver.matrix import aligned
 from survsel.glm.solver.path_state import BLOCK, PathState, new_path
@@ -42,15 +41,13 @@ def allocate(
     """A model, a path, and the loss's state and lagged state.
 
     Beside a narrow X, the vectors with a value per patient are much of the memory. So the first
-    state, which nothing reads after an evaluation, and the Hessian's float32 vectors share that of
-    the spare vectors. They are allocated in one piece, which the allocator keeps for the next fit.
+    state, which nothing reads after an evaluation, shares that of the spare vectors from the third
+    on. They are allocated in one piece, which the allocator then keeps for the next fit.
     """
     kept, spare = BLOCK + 1, MOST if p > 200 or state_rows > 4 else 4
-    for_singles = min(p // 2 if n <= 4096 else (p - 128) // 12, 34)
-    rows = aligned(kept + max(spare, 2 + state_rows, 1 + for_singles) + state_rows, padded(n + 1))
+    rows = aligned(kept + max(spare, 2 + state_rows) + state_rows, padded(n + 1))
     vectors = rows.ravel()[: (kept + spare) * padded(n)].reshape(kept + spare, -1)
-    singles = new_singles(n, rows[kept + 1 : -state_rows].ravel())
     squares = new_square(min(capacity, p)), new_square(min(capacity, p))
-    model = new_quadratic(p, widest, points, vectors[kept:], singles, *squares)
+    model = new_quadratic(p, widest, points, vectors[kept:], *squares)
     path = new_path(n, p, points, vectors[:kept])
     return model, path, rows[kept + 2 :][:state_rows], rows[-state_rows:]
