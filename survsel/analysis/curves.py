@@ -11,6 +11,7 @@ from survsel.data.expansion import bendable, with_terms
 from survsel.data.terms.curve import BEND_FACTOR, Curve
 
 MOST_CURVES = 30
+_PIECE = 2**18  # values
 
 
 def with_curves(fitted: Fitted) -> Fitted:
@@ -55,12 +56,20 @@ def _promising(fitted: Fitted, names: list[str]) -> list[str]:
     """
     training, residuals = fitted.training, _residuals(fitted)
     columns = training.design.columns_of(names)
-    Z = training.X.take(columns, axis=1)
-    Z -= Z.mean(axis=0)
-    sd = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
-    bends = np.minimum(np.abs(Z), 2 * sd)
-    bends -= bends.mean(axis=0) + Z * (np.einsum("ij,ij->j", Z, bends) / (len(Z) * sd**2))
-    z = np.abs(residuals @ bends) / np.sqrt(residuals**2 @ bends**2 + 1e-300)
+    # A few columns at a time, whose temporaries stay in the cache.
+    pieces = np.array_split(columns, 1 + len(columns) // max(8, _PIECE // len(residuals)))
+    sd, z = np.hstack([_bend_scores(training.X.T[some], residuals) for some in pieces])
     bent = np.where(z > ndtri(1 - 0.025 / len(names)), z, 0.0)
     strength = np.abs(fitted.coefficients.coef[columns]) * sd
     return [names[j] for j in np.lexsort((-strength, -bent)) if bent[j] or strength[j]]
+
+
+def _bend_scores(Z: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Each row's SD, and the score statistic for a V shape in it."""
+    Z = Z - Z.mean(axis=1, keepdims=True)
+    variance = np.vecdot(Z, Z) / len(residuals)
+    bends = np.minimum(np.abs(Z), 2 * np.sqrt(variance)[:, None])
+    slopes = np.vecdot(Z, bends) / (len(residuals) * variance)
+    bends -= bends.mean(axis=1, keepdims=True) + Z * slopes[:, None]
+    z = np.abs(bends @ residuals) / np.sqrt(bends**2 @ residuals**2 + 1e-300)
+    return np.array([np.sqrt(variance), z])

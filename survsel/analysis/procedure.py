@@ -93,7 +93,7 @@ class Procedure(Tuner):
             screen=None,
             n_lambdas=COARSE_LAMBDAS if penalty == "ridge" else self.n_lambdas,
             stop_early=True,
-            start_late=False,
+            start_late=penalty == "ridge",  # The lasso also serves lambda.1se.
         )
 
     def fit(self, cohort: Cohort, seed: Seed, *, with_curve: bool = False) -> "Fitted":

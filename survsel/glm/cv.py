@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from inspect import signature
 from itertools import starmap
@@ -152,8 +152,8 @@ def cross_validate(
     stop_early : bool
         End the path once the score is clearly past its best, which skips the costly tail.
     start_late : bool
-        For the deviance of a lasso or group lasso on tall data: leave NaN for the large λs that
-        are clearly before the best. `lambda_1se` may then be too small.
+        For the deviance of a lasso, group lasso or ridge on tall data: leave NaN for the large λs
+        that are clearly before the best. `lambda_1se` may then be too small.
     fold_factors : callable, optional
         For penalty factors that are learned from the outcome, as the adaptive lasso's are. Given a
         mask of a fold's training rows, it returns that fold's factors, on the scale of
@@ -179,14 +179,16 @@ def cross_validate(
         shared = Shared(
             problem, compression, scorer, fold_factors, full.lend(end) if tall else NO_LOAN
         )
-        first = turning.late_start(full) if start_late and tall and _aic_guides(shared) else 0
+        late, ridged = start_late and tall and _aic_guides(shared), p * (problem.l1_ratio == 0)
+        first = turning.late_start(full, ridged) if late else 0
         # By repeat, fold, the score or its square, γ and λ. A fold without weight has none.
         gammas = len(GAMMAS) if problem.relax else 1
         scores = np.full((*weights.shape, 2, gammas, len(full.grid)), np.nan)
 
         def fold_fits(first: int) -> list[FoldFit]:
             folds = np.argwhere(weights).tolist()
-            return [FoldFit(shared, ids[r], fold, scores[r, fold], first) for r, fold in folds]
+            given = replace(shared, loan=full.head_start(shared.loan, first)) if first else shared
+            return [FoldFit(given, ids[r], fold, scores[r, fold], first) for r, fold in folds]
 
         parts = fold_fits(first)
         while True:
@@ -203,10 +205,7 @@ def cross_validate(
         full.release()
         for part in parts:
             part.release()
-        # Read backwards, the score must have turned just as clearly.
-        if first and turning.next_look(
-            so_far[:, :, 0, :, : first - 1 : -1], weights, "deviance", 0
-        ):
+        if first and not turning.began_in_time(so_far[:, :, 0, :, first:], weights, ridged):
             list(run(FoldFit.extend, [(part, lambdas[:first], True) for part in fold_fits(0)]))
         path = full.path(len(lambdas))
     mean, se = _summarise(so_far, weights, scorer, np.count_nonzero(problem.family.weights))
@@ -218,7 +217,7 @@ def _aic_guides(shared: Shared) -> bool:
     problem = shared.problem
     plain = (
         problem.penalty == "lasso"
-        and problem.l1_ratio == 1
+        and problem.l1_ratio in (0, 1)
         and not (problem.relax or shared.factors)
     )
     return plain and problem.lambdas is None and shared.scorer.name == "deviance"

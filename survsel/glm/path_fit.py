@@ -144,6 +144,8 @@ class PathFit:
             if given[0] <= highest:
                 return given, reported
             given = given[np.count_nonzero(given > highest) - 1 :]
+            if len(self._loan.guess):
+                return given, reported[: len(given)]
         ratio, count = (0.8, _MAX_STEPS) if 4 * p > n or self._solver.penalty.concave else (0.25, 4)
         reported, places, steps = np.arange(1, len(given) + 1), [], []
         if given[0] > ratio * lambda_max and not np.count_nonzero(given[1:] <= ratio * given[:-1]):
@@ -226,6 +228,14 @@ class PathFit:
         """A Hessian for folds that will go about `count` points. This path must be complete."""
         suits = not (self.family.constant_hessian or self._rotation)
         return self._solver.lend(self._points(count)) if suits else NO_LOAN
+
+    def head_start(self, loan: Loan, first: int) -> Loan:
+        """For folds that begin at that reported point."""
+        if self.family.constant_hessian:
+            return loan
+        solved, guess = self._solver.points(), np.zeros(len(self._unpenalized))
+        guess[solved.columns] = solved.beta[self._reported[first]]
+        return loan._replace(start=np.inf, guess=guess)
 
     def solutions(self, count: int | None = None) -> Solutions:
         """The first `count` points, or all so far; and after them any relaxed refits."""

@@ -7,6 +7,8 @@ from survsel.glm.path_fit import PathFit
 
 #: A path may end when its best score is this many λs back.
 _PAST_BEST = 10
+#: The same for ridge's late start. No column enters, so its score is smooth.
+_PAST_RIDGE = 2
 #: In an X of no more values than this, a look at the curve costs as much as several λs.
 _SMALL = 5000
 #: A λ whose AIC is this far above the least is a candidate for skipping.
@@ -29,14 +31,29 @@ def first_look(full: PathFit, n: int, p: int) -> int:
     return _PAST_BEST + (5 if n * p > _SMALL else 12)
 
 
-def late_start(full: PathFit) -> int:
-    """How many λs of a tall path lie so far before the least AIC that they may be skipped."""
+def late_start(full: PathFit, ridged: int) -> int:
+    """How many λs of a tall path lie so far before the least AIC that they may be skipped.
+
+    `ridged` is the number of columns for ridge, and 0 for a lasso.
+    """
     aic = full.aic()
-    skipped = min(int(np.argmax(aic < aic.min() + _HOPELESS)), int(aic.argmin()) - _PAST_BEST - 4)
+    if ridged:  # AIC counts these at every λ, though they cost from nothing up to that.
+        skipped = int(np.argmax(aic < aic.min() + _HOPELESS + 2 * ridged)) - _PAST_RIDGE
+    else:
+        near = int(np.argmax(aic < aic.min() + _HOPELESS))
+        skipped = min(near, int(aic.argmin()) - _PAST_BEST - 4)
     return skipped if skipped >= _PAST_BEST else 0
 
 
-def next_look(scores: np.ndarray, weights: np.ndarray, measure: str, size: int) -> int:
+def began_in_time(scores: np.ndarray, weights: np.ndarray, ridged: int) -> bool:
+    """Whether the deviances since a late start, read backwards, have turned."""
+    past = _PAST_RIDGE if ridged else _PAST_BEST
+    return not next_look(scores[..., ::-1], weights, "deviance", 0, past)
+
+
+def next_look(
+    scores: np.ndarray, weights: np.ndarray, measure: str, size: int, past: int = _PAST_BEST
+) -> int:
     """0 if the best score is ten λs back, and the last worse by two paired standard errors.
 
     One fold that runs wild inflates those, so twenty λs back it is enough that most are worse.
@@ -44,7 +61,7 @@ def next_look(scores: np.ndarray, weights: np.ndarray, measure: str, size: int) 
     means = badness(measure, mean_over_folds(scores, weights)[0].mean(axis=0))
     end = means.shape[1]
     gamma, best = divmod(int(means.argmin()), end)
-    if end - best > _PAST_BEST:
+    if end - best > past:
         last = int(means[:, -1].argmin())
         changes = scores[:, :, last, -1] - scores[:, :, gamma, best]
         changes = badness(measure, changes[np.isfinite(changes)])

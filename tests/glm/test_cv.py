@@ -78,6 +78,44 @@ def test_starting_late_skips_the_large_lambdas_and_keeps_the_choice(family):
     np.testing.assert_allclose(late.mean[skipped:], whole.mean[skipped:], rtol=1e-6)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_ridge_starts_late_on_a_coarse_grid_and_keeps_the_choice(family):
+    X, y = simulate(family, 6000, 20, seed=2)
+    ridge = {"l1_ratio": 0, "n_lambdas": 25, "stop_early": True}
+    whole = cross_validate(X, y, family, tol=1e-7, **ridge)
+    late = cross_validate(X, y, family, tol=1e-7, start_late=True, **ridge)
+    skipped = np.isnan(late.mean).sum()
+    assert skipped >= 10
+    assert late.index_min == whole.index_min
+    np.testing.assert_allclose(late.mean[skipped:], whole.mean[skipped:], rtol=1e-6)
+
+
+@pytest.mark.parametrize("dispersed", [False, True])
+def test_ridge_scores_its_large_lambdas_where_the_columns_are_noise(dispersed):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 100))
+    y = rng.poisson(200 * rng.gamma(0.5, 2, 1000) if dispersed else np.full(1000, 3.0))
+    whole = cross_validate(X, y, "poisson", l1_ratio=0, n_lambdas=25)
+    late = cross_validate(X, y, "poisson", l1_ratio=0, n_lambdas=25, start_late=True)
+    assert whole.index_min < 10
+    np.testing.assert_allclose(late.mean, whole.mean, rtol=1e-5)
+
+
+def test_a_late_fold_keeps_to_its_limits_and_leaves_out_a_column_that_it_lacks():
+    X, y = simulate("binomial", 6000, 20, seed=2)
+    folds = np.arange(6000) % 10
+    X[:, -1] = (folds == 0) & (y == 1) & (X[:, -1] > 0)
+    upper = np.append(0.5, np.full(19, np.inf))
+    given = {"folds": folds, "upper": upper, "tol": 1e-7}
+    whole = cross_validate(X, y, "binomial", **given)
+    late = cross_validate(X, y, "binomial", start_late=True, **given)
+    skipped = np.isnan(late.mean).sum()
+    assert skipped >= 10
+    assert whole.path.coef[skipped, -1] > 0
+    assert whole.path.coef[skipped, 0] == 0.5
+    np.testing.assert_allclose(late.mean[skipped:], whole.mean[skipped:], rtol=1e-6)
+
+
 def test_a_late_start_goes_back_where_aic_takes_noise_for_signal():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 30))

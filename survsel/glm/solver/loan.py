@@ -1,4 +1,4 @@
-"""The whole cohort's Hessian, which the folds of a tall cross-validation borrow.
+"""What the folds of a tall cross-validation borrow from the whole cohort's path.
 
 Leaving out a tenth of n rows moves the Hessian of k columns by about 0.7 √(k / n). On tall data
 that is less than it lags anyway, late in the path, where η has settled and most columns enter.
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survsel.glm._compiled.kernel import FloatRows, Ints, entry_point, kernel
+from survsel.glm._compiled.kernel import FloatRows, Floats, Ints, entry_point, kernel
 from survsel.glm._compiled.references import refer
 from survsel.glm._compiled.vectors import MOST, padded
 from survsel.glm.families.loss import Loss, evaluate
@@ -23,6 +23,7 @@ _ROWS_PER_COLUMN, _FEWEST_COLUMNS = 10, 16
 class Loan(NamedTuple):
     hessian: SingleRows = np.empty((0, 0), np.float32)  # of every column
     start: float = -1.0  # the largest λ that it serves
+    guess: Floats = np.empty(0)  # at point 1, for a fold that starts late
 
 
 NO_LOAN = Loan()

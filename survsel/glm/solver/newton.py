@@ -50,6 +50,10 @@ def converge(solver: SolverState, working: Ints, first: int, stop: int) -> int:
             need = _REFRESH if is_due else _STEP
             if iteration:
                 need = _judge(solver, working, k, floor, may_refresh, alone)
+            elif k == 1 and solver.loan.guess.size:  # It is far from point 0, and its Hessian.
+                _copy(working, solver.loan.guess, path.beta[1])
+                forget_hessian(solver.model)
+                need = _EVALUATE
             elif k:
                 extrapolate(path, working, k, rules.ridged, not solver.penalty.concave)
             else:
@@ -134,6 +138,8 @@ def _is_stale(model: Quadratic, gap: float, previous: float, alone: bool) -> boo
     if previous == np.inf:
         return False
     share = 1.0 if alone else 0.4  # of a pass that one point in step costs
+    if model.status.borrowed and gap < 0.1 * previous:  # A fold's own would do little better.
+        share /= 4
     model.status.passes_lost += share * (1.0 if gap < 0.7 * previous else 3.0)
     return model.status.passes_lost > (2.5 + model.status.n_slots / 20 if model.stored else 0.0)
 

@@ -45,11 +45,12 @@ def solve_path(state: SolverState, stop: Stop, first: int, end: int) -> tuple[in
         model.status.descent_is_slow, model.status.ridge_lambda = False, 0.0
         model.status.may_borrow = solver.loan.hessian.size > 0
     while first < end and status == SOLVED:
-        last = min(first + BLOCK, end)
+        blind = first == 0 or (first == 1 and solver.loan.guess.size > 0)
+        last = first + 1 if blind else min(first + BLOCK, end)
         # Screening cannot see far ahead.
         while last > first + 1 and path.lambdas[last - 1] < 0.45 * path.lambdas[first]:
             last -= 1
-        count = screen(penalty, model, path, first, last - 1)
+        count = screen(penalty, model, path, first, last - 1, blind)
         working, rest = path.working[:count], path.screened_out[: path.working.size - count]
         last, status = _solve_block(solver, stop, working, first, last)
         if status == SOLVED:
@@ -63,8 +64,9 @@ def _solve_block(
 ) -> tuple[int, int]:
     """On the working set. Returns where the block ends, which is sooner if the path does."""
     path, stride = solver.path, 1
-    if first > 2 and path.anchor[0] == first - 1 and _pays_in_step(solver, working.size):
-        _sharpen(solver, working, first)
+    if first > 1 and _pays_in_step(solver, working.size):
+        if path.anchor[0] == first - 1:
+            _sharpen(solver, working, first)
         stride = BLOCK
     for k in range(max(first, 1), last):
         fill(path.beta[k % RING], 0.0)
@@ -94,7 +96,7 @@ def _sharpen(solver: SolverState, working: Ints, first: int) -> None:
     for j in working:
         path.doubtful[count] = j
         count += solver.model.slot[j] < 0
-    new, points = path.doubtful[:count], solver.model.arange[first - 3 : first - 1]
+    new, points = path.doubtful[:count], solver.model.arange[max(first - 3, 0) : first - 1]
     correlate(solver.z, new, path.residual, points, path.gradient, new)
 
 

@@ -76,10 +76,13 @@ def widened(path: PathState) -> PathState:
 
 
 @routine
-def screen(penalty: Penalty, model: Quadratic, path: PathState, first: int, last: int) -> int:
+def screen(
+    penalty: Penalty, model: Quadratic, path: PathState, first: int, last: int, blind: bool
+) -> int:
     """Split the columns into those to work on for points first..last, and the rest.
 
     Returns the number to work on. A wrong guess costs time only: the rest are certified afterwards.
+    It is `blind` if no point is known nearby.
     """
     working, rest, forced = path.working, path.screened_out, path.forced
     known, older = max(first - 1, 0), max(first - 3, 0)
@@ -88,7 +91,7 @@ def screen(penalty: Penalty, model: Quadratic, path: PathState, first: int, last
     span = path.lambdas[older] - path.lambdas[known]
     ahead = min((path.lambdas[known] - lam) / span, 4.0) if span > 0 else 0.0
     # Few columns, or a block's worth of products, are cheaper than a second look.
-    everything = first == 0 or working.size * path.residual.shape[1] < 20_000
+    everything = blind or working.size * path.residual.shape[1] < 20_000
     share = _SCREEN - 0.35 * crowding(model)
     kept = resting = j = 0
     while j < working.size:

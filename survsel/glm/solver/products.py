@@ -42,6 +42,7 @@ class Matrix(NamedTuple):
     values: Floats
     rows: Annotated[np.ndarray, np.uint32, 1]
     starts: Ints
+    only_value: Floats = np.empty(0)  # by column: the one that it stores, as yes/no does, or else 0
     center: Floats = np.empty(0)
     scale: Floats = np.empty(0)  # 1 / SD, or 0 for a column that is left out
     longest: float = np.inf  # a bound on the weighted root mean square of each column of Z
@@ -52,7 +53,7 @@ class Matrix(NamedTuple):
     def viewed(self, center: np.ndarray, scale: np.ndarray, longest: float = np.inf) -> "Matrix":
         """The same values under one fit's centres and scales, for one thread."""
         sums, lists = np.empty((_CHUNK + 1) * MOST), np.empty(MOST + _CHUNK, np.int64)
-        return Matrix(*self[:5], center, scale, longest, sums, lists[:MOST], lists[MOST:])
+        return Matrix(*self[:6], center, scale, longest, sums, lists[:MOST], lists[MOST:])
 
 
 @routine
@@ -71,9 +72,9 @@ def combine(
             eta[i] = offset[i] + shift
         for j in columns[: columns.size if z.values.size else 0]:
             values, rows = sparse_column(z, j)
-            weight = coefficients[j] * z.scale[j]
+            weight, only = coefficients[j] * z.scale[j], z.only_value[j]
             for i in range(values.size):
-                eta[rows[i]] += weight * values[i]
+                eta[rows[i]] += weight * (only if only else values[i])
     length = z.dense.shape[1]
     step = tile(length, stride)
     for first in range(0, columns.size, _CHUNK):
@@ -150,9 +151,9 @@ def load_column(z: Matrix, j: int, out: Floats) -> None:
 def raw_dot(z: Matrix, j: int, v: Floats) -> float:
     """x_j @ v for a compressed column, without centring or scaling."""
     values, rows = sparse_column(z, j)
-    result = 0.0
+    result, only = 0.0, z.only_value[j]
     for i in range(values.size):
-        result += values[i] * v[rows[i]]
+        result += (only if only else values[i]) * v[rows[i]]
     return result
 
 

@@ -76,6 +76,8 @@ class Solver:
         self._shape = n, p, points, family.state_rows, widest, min(2 * n + 32, 640, self._storable)
         self.model, self.path, *states = _memory(self._shape)
         start_path(self.path, start)
+        if len(loan.guess):
+            self._loan = loan._replace(guess=loan.guess.clip(penalty.lower, penalty.upper))
         self._loss = family.compiled(offset, *states)
         self._flags = family.constant_hessian, widest > 1, bool(np.count_nonzero(penalty.l2))
         self._size = entry_point(_natural_size)(

@@ -12,6 +12,7 @@ def rare(family, dtype=float):
     rng = np.random.default_rng(0)
     X = (rng.random((600, 40)) < 0.06).astype(dtype)
     X[:, ::8], X[:, 1], X[:, 2] = rng.normal(size=(600, 5)), 1 - X[:, 1], 7
+    X[:, 3] *= rng.integers(1, 4, 600)  # a dose
     return X, outcome(family, X[:, :6] @ [0.5, -1, 0, 1, -1, 1], rng)
 
 
@@ -21,6 +22,7 @@ def test_only_columns_that_seldom_leave_their_usual_value_are_compressed():
     assert not compressed[::8].any()
     assert compressed[1]
     assert compressed.sum() > 30
+    assert z.only_value[:5].tolist() == [0, -1, 0, 0, 1]
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson", "cox"])
