@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from survsel import InputError, Surv, cross_validate, fit_path
-from tests.glm.cases import FAMILIES, simulate
+from tests.glm.cases import FAMILIES, outcome, simulate
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -180,3 +181,26 @@ def test_tall_squared_errors_from_gram_matrices_are_those_of_the_rows(noise, gro
     given = {"offset": offset, "weights": weights, "groups": groups, "lambdas": [1, 0.01, 1e-6]}
     by_fold, by_row = (cross_validate(X, y, grouped=g, **given) for g in (True, False))
     np.testing.assert_allclose(by_fold.mean, by_row.mean, rtol=1e-8)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "cox"])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_path_waits_while_a_limit_of_0_holds_back_its_strongest_column(family, seed):
+    """Until another column enters, the share explained is 0 give or take rounding."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 60))
+    y = outcome(family, X[:, :2] @ [-1.0, 0.35], rng)
+    cv = cross_validate(sparse.csc_matrix(X), y, family, lower=0)
+    assert len(cv.path.lambdas) == 100
+    given = cross_validate(X, y, family, lower=0, lambdas=cv.path.lambdas)
+    np.testing.assert_allclose(cv.mean, given.mean, rtol=5e-3)
+
+
+def test_ridge_folds_go_on_where_a_loose_point_looks_like_no_gain():
+    """At ridge's first λs, `tol` allows more than a point gains on columns so alike."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 90)) + 5 * rng.normal(size=(4000, 1))
+    y = outcome("binomial", 0.3 * X[:, 0], rng)
+    given = {"l1_ratio": 0, "standardize": False}
+    cv, tight = (cross_validate(X, y, "binomial", tol=tol, **given) for tol in (1e-4, 1e-8))
+    np.testing.assert_allclose(cv.mean[20:], tight.mean[20:], rtol=2e-3)

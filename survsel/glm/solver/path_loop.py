@@ -30,7 +30,7 @@ class Stop(NamedTuple):
     lag: int  # 0 never stops
     gain: float  # stop when R gains less than this over `lag` points
     relative: bool  # `gain` is a share of R
-    waits: bool  # and not while the gains still grow
+    waits: bool  # and only once the gains are fading
     max_features: int
 
 
@@ -162,9 +162,12 @@ def _has_ended(path: PathState, stop: Stop, k: int) -> bool:
         return False
     explained = 1 - path.loss[k] / stop.null_loss
     gain = (path.loss[k - stop.lag] - path.loss[k]) / stop.null_loss
-    if stop.waits and path.loss[k - 2] + path.loss[k] < 2 * path.loss[k - 1]:
+    before, latest = path.loss[k - 2] - path.loss[k - 1], path.loss[k - 1] - path.loss[k]
+    # Ridge's gains fade slowly. One that collapses is only the slack that `tol` allows.
+    if stop.waits and not before / 100 <= latest <= before:
         gain = np.inf
-    return explained > 0.999 or gain < stop.gain * (explained if stop.relative else 1.0)
+    # Rounding can leave R below 0, which would turn a gain of -∞ into its opposite.
+    return explained > 0.999 or gain < stop.gain * (abs(explained) if stop.relative else 1.0)
 
 
 @routine
