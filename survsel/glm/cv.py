@@ -218,6 +218,7 @@ def _aic_guides(shared: Shared) -> bool:
     plain = (
         problem.penalty == "lasso"
         and problem.l1_ratio in (0, 1)
+        and problem.max_features >= problem.X.shape[1]
         and not (problem.relax or shared.factors)
     )
     return plain and problem.lambdas is None and shared.scorer.name == "deviance"

@@ -46,9 +46,15 @@ def late_start(full: PathFit, ridged: int) -> int:
 
 
 def began_in_time(scores: np.ndarray, weights: np.ndarray, ridged: int) -> bool:
-    """Whether the deviances since a late start, read backwards, have turned."""
-    past = _PAST_RIDGE if ridged else _PAST_BEST
-    return not next_look(scores[..., ::-1], weights, "deviance", 0, past)
+    """Whether the deviances since a late start, read backwards, have turned.
+
+    AIC cannot see a held-out outlier, so no fold may be wild at the best λ.
+    """
+    best = badness("deviance", mean_over_folds(scores, weights)[0].mean(axis=0)).argmin()
+    folds = scores[:, :, 0, best][weights > 0]
+    middle, past = np.median(folds), _PAST_RIDGE if ridged else _PAST_BEST
+    tame = folds.max() <= middle + 4 * (middle - folds.min())
+    return bool(tame) and not next_look(scores[..., ::-1], weights, "deviance", 0, past)
 
 
 def next_look(

@@ -117,6 +117,27 @@ def test_a_late_fold_keeps_to_its_limits_and_leaves_out_a_column_that_it_lacks()
     np.testing.assert_allclose(late.mean[skipped:], whole.mean[skipped:], rtol=1e-6)
 
 
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("outlier", [1e2, -1e3, 1e5])
+def test_a_late_start_keeps_the_choice_where_an_outlier_ruins_one_fold(family, l1_ratio, outlier):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(1500, 10))
+        y = outcome(family, X[:, :2] @ [-0.6, 0.6], rng)
+        X[0, 0] = outlier
+        grid = {"l1_ratio": l1_ratio, "n_lambdas": 100 if l1_ratio else 25}
+        whole, late = (cross_validate(X, y, family, start_late=s, **grid) for s in (False, True))
+        assert late.index_min == whole.index_min
+
+
+def test_a_capped_path_never_starts_late():
+    X, y = simulate("binomial", 6000, 20, seed=2)
+    assert np.isfinite(
+        cross_validate(X, y, "binomial", max_features=19, start_late=True).mean
+    ).all()
+
+
 def test_a_late_start_goes_back_where_aic_takes_noise_for_signal():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 30))
