@@ -210,11 +210,12 @@ def _stratum_residuals(y: Any, share: np.ndarray, ties: str) -> Gradient:
     follow_up, spans = _as_spans(enters, leaves, times.size)
 
     def residuals(eta: np.ndarray) -> np.ndarray:
-        risk = share * np.exp(eta - eta.max())
+        # A saturated fit's risks outrun float64. Where there is a wider type, it reaches e^11000.
+        risk = share * np.exp(eta - eta.max(), dtype=np.longdouble if np.ptp(eta) > 600 else float)
         at_risk = (risk @ follow_up) @ spans
-        jump = mean_share / (at_risk[when] - gone * np.bincount(when, risk[failed])[when])
-        exposure = follow_up @ (spans @ np.bincount(when, jump))
-        exposure[failed] -= np.bincount(when, jump * gone)[when]
+        jump = mean_share / (at_risk[when] - gone * np.add.reduceat(risk[failed], first)[when])
+        exposure = follow_up @ (spans @ np.add.reduceat(jump, first))
+        exposure[failed] -= np.add.reduceat(jump * gone, first)[when]
         return share * y.event - risk * exposure
 
     return residuals
