@@ -20,7 +20,14 @@ from survsel.glm.solver import run
 
 Call = Callable[[], Any]
 # Shapes on which something other than X is the larger part: see docs/benchmarks.md.
-BEYOND = ["cox 100000x20", "gaussian 200x10000", "gaussian 2000x2000"]
+BEYOND = [
+    "cox 100000x20",
+    "gaussian 200x10000",
+    "gaussian 2000x2000",
+    "gaussian 2000x2000 default-grid",
+    "binomial 500000x10",
+    "cox 500000x10",
+]
 
 
 def peak_bytes(call: Call) -> int:
