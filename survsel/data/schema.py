@@ -110,8 +110,7 @@ class Schema:
 
     def code(self, values: np.ndarray) -> np.ndarray:
         """The coded columns, as a new array, from a column per variable. Gaps stay NaN."""
-        one_each = len(self.owner) == values.shape[1]
-        coded = values.copy() if one_each else np.take(values, self.owner, axis=1)
+        coded = np.take(values, self.owner, axis=1)
         if (levels := self.level >= 0).any():
             np.copyto(coded, coded == self.level, where=levels & ~np.isnan(coded))
         coded[:, self.logged] = np.log(coded[:, self.logged])

@@ -37,11 +37,9 @@ def late_start(full: PathFit, ridged: int) -> int:
     `ridged` is the number of columns for ridge, and 0 for a lasso.
     """
     aic = full.aic()
-    if ridged:  # AIC counts these at every λ, though they cost from nothing up to that.
-        skipped = int(np.argmax(aic < aic.min() + _HOPELESS + 2 * ridged)) - _PAST_RIDGE
-    else:
-        near = int(np.argmax(aic < aic.min() + _HOPELESS))
-        skipped = min(near, int(aic.argmin()) - _PAST_BEST - 4)
+    # AIC counts ridge's columns at every λ, though they cost from nothing up to that.
+    near = int(np.argmax(aic < aic.min() + _HOPELESS + 2 * ridged))
+    skipped = near - _PAST_RIDGE if ridged else min(near, int(aic.argmin()) - _PAST_BEST - 4)
     return skipped if skipped >= _PAST_BEST else 0
 
 
